@@ -5,16 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.models import prices
+from pytest_skillopt.engine.roles import Roles
 from pytest_skillopt.models.client import Model
-from pytest_skillopt.models.specs import Providers, model_spec
 from pytest_skillopt.report.wording import usage_sentence
 from pytest_skillopt.runner.budget import Budget, Limits
 from pytest_skillopt.runner.desk import RunDesk
@@ -25,18 +22,11 @@ CONCURRENCY = 8
 
 
 class Models:
-    def __init__(
-        self, providers: Providers, desk: RunDesk, limiter: Limiter, settings: Settings, limits: Limits, folder: Path
-    ) -> None:
-        self._providers, self._desk, self._limiter = providers, desk, limiter
-        self._settings, self._limits, self._folder = settings, limits, folder
+    def __init__(self, roles: Roles, desk: RunDesk, limiter: Limiter, settings: Settings) -> None:
+        self._roles, self._desk, self._limiter, self._settings = roles, desk, limiter, settings
 
     def __getitem__(self, role: str) -> Model:
-        capped = self._limits.cost is not None
-        spec = model_spec(role, self._settings, capped=capped)
-        provider = self._providers[replace(spec, folder=str(self._folder))]
-        if capped and prices.worst_cost(provider, 1, 1) is None:
-            raise InputError(f"--max-cost needs a price for {provider.spec}. Set model.{role}_price, or --max-calls.")
+        provider = self._roles[role]
         self._limiter.cap(provider.spec, *self._settings.model.rate_caps(role))
         return Model(provider, self._desk)
 
@@ -47,11 +37,11 @@ class Models:
 @asynccontextmanager
 async def open_models(registry: Registry, settings: Settings, limits: Limits, folder: Path) -> AsyncIterator[Models]:
     """No reply is kept: asking again for items, or whether a key works, must reach the model."""
-    providers, budget = Providers(registry), Budget(limits, CONCURRENCY, time.monotonic())
+    roles, budget = Roles(registry, settings, folder, limits), Budget(limits, CONCURRENCY, time.monotonic())
     with TemporaryDirectory() as scratch, closing(CallStore(Path(scratch))) as store:
         limiter = Limiter(CONCURRENCY)
-        desk = RunDesk(providers, limiter, budget, journal=store, cache=store, use_cache=False)
+        desk = RunDesk(roles.providers, limiter, budget, journal=store, cache=store, use_cache=False)
         try:
-            yield Models(providers, desk, limiter, settings, limits, folder)
+            yield Models(roles, desk, limiter, settings)
         finally:
-            await providers.close()
+            await roles.providers.close()

@@ -14,7 +14,8 @@ from pytest_skillopt.engine.draws import as_selected, require_scored
 from pytest_skillopt.engine.eval_plan import NO_SKILL, EvalPlan
 from pytest_skillopt.engine.evaluator import Evaluator
 from pytest_skillopt.engine.options import Options
-from pytest_skillopt.engine.plan import Plan, with_models
+from pytest_skillopt.engine.plan import Plan
+from pytest_skillopt.engine.roles import with_models
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.gate.verdict import compare
 

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_skillopt.core.calls import ModelSpec, Provider
-from pytest_skillopt.core.errors import InputError, nearest
-from pytest_skillopt.core.extensions import Registry, Setup
+from pytest_skillopt.core.calls import ModelSpec
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.types import Item, Skill
 from pytest_skillopt.engine.options import Options
-from pytest_skillopt.models import prices
-from pytest_skillopt.models.specs import Providers, model_spec
 from pytest_skillopt.runner.bench import Job
 from pytest_skillopt.skills.description import MOST_CHARS, Description
 from pytest_skillopt.suites.loading import find_suites, load_suites, require_trainable
@@ -38,7 +36,7 @@ class Plan:
     #: The item id and index of each check that was left out, though its item takes part.
     deselected: frozenset[tuple[str, int]] = frozenset()
     notes: tuple[str, ...] = ()
-    #: By role. Empty until `with_models`, since collecting needs none.
+    #: By role. Empty until `roles.with_models`, since collecting needs none.
     models: Mapping[str, ModelSpec] = field(default_factory=dict)
     agent: str = ""
     allow_exec: bool = False
@@ -56,7 +54,7 @@ class Plan:
         calls = {"target": 0, "grader": 0}
         for item in items:
             calls["target"] += registry.agents[item.agent or self.agent].most_calls(item, self.suite.settings)
-            calls["grader"] += len(_graded_types(item, registry))
+            calls["grader"] += len(graded_types(item, registry))
         return calls
 
 
@@ -101,59 +99,5 @@ def _for_description(suite: Suite) -> Suite:
     return replace(suite, skill=Description.of(suite.skill), splits=splits, settings=settings)
 
 
-def with_models(plan: Plan, options: Options, registry: Registry) -> Plan:
-    """Resolve and check each role that the plan needs. Nothing is called."""
-    settings, providers = plan.suite.settings, Providers(registry)
-    roles = ["target", *(["optimizer"] if plan.mode == "train" else [])]
-    if any(_graded_types(item, registry) for item in plan.items):
-        roles.append("grader")
-    models = {}
-    for role in roles:
-        spec = model_spec(role, settings, capped=options.limits.cost is not None)
-        if options.timeout and role != "optimizer":
-            spec = replace(spec, timeout=min(options.timeout, spec.timeout or options.timeout))
-        if getattr(registry.providers.get(spec.provider), "finds_files", False):
-            spec = replace(spec, folder=str(plan.suite.root))
-        models[role] = providers[spec].spec
-        if options.limits.cost is not None and prices.worst_cost(providers[spec], 1, 1) is None:
-            raise InputError(
-                f"--skillopt-max-cost needs a price for the {role} {spec}, and none is known. Set "
-                f"model.{role}_price to [input, output] dollars a million tokens, or use --skillopt-max-calls."
-            )
-    target = providers[models["target"]]
-    plan = replace(plan, models=models, agent=_agent(plan, target, registry), allow_exec=options.allow_exec)
-    return _vetted(plan, target, registry)
-
-
-def _agent(plan: Plan, target: Provider, registry: Registry) -> str:
-    settings = plan.suite.settings.agent
-    if settings.name and settings.name not in registry.agents:
-        raise InputError(
-            f"{plan.suite.root}: unknown agent.name {settings.name!r}. {nearest(settings.name, registry.agents)}"
-        )
-    # Every split counts, so that a selection of items never changes the agent.
-    types = {
-        check.type for items in plan.suite.splits.values() for item in items for check in item.checks if not check.skip
-    }
-    acts = "tools" in settings.model_fields_set or any(registry.checks[name].needs_tools for name in types)
-    return target.agent or settings.name or ("tools" if acts else "chat")
-
-
-def _vetted(plan: Plan, target: Provider, registry: Registry) -> Plan:
-    """Let each agent and check type that takes part refuse the run, or warn of it."""
-    work: dict[tuple[str, str], dict[str, Item]] = {}
-    for item in plan.items:
-        agents = (("agent", name) for name in (plan.agent, item.agent) if name)
-        for part in (*agents, *(("check", check.type) for check in item.checks if not check.skip)):
-            work.setdefault(part, {})[item.id] = item
-    warnings = list(plan.suite.warnings)
-    for (kind, name), items in work.items():
-        setup = Setup(
-            plan.mode, plan.skill, list(items.values()), plan.suite.settings, target, plan.allow_exec, warnings
-        )
-        (registry.agents[name] if kind == "agent" else registry.checks[name]).require(setup)
-    return replace(plan, suite=replace(plan.suite, warnings=tuple(dict.fromkeys(warnings))))
-
-
-def _graded_types(item: Item, registry: Registry) -> set[str]:
+def graded_types(item: Item, registry: Registry) -> set[str]:
     return {check.type for check in item.checks if not check.skip and registry.checks[check.type].uses_grader}

@@ -17,7 +17,8 @@ from pytest_skillopt.engine.comparison import with_other_targets
 from pytest_skillopt.engine.estimate import require_enough
 from pytest_skillopt.engine.eval_plan import EvalPlan, find_subject, plan_evaluation
 from pytest_skillopt.engine.options import GateOptions, Options
-from pytest_skillopt.engine.plan import Plan, plan_training, suite_folders, with_models
+from pytest_skillopt.engine.plan import Plan, plan_training, suite_folders
+from pytest_skillopt.engine.roles import with_models
 from pytest_skillopt.plugin.registry import load_registry
 from pytest_skillopt.runner.budget import Limits
 

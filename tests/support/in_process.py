@@ -9,7 +9,8 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.engine.jobs import carry_out
 from pytest_skillopt.engine.lab import Lab
 from pytest_skillopt.engine.options import Options
-from pytest_skillopt.engine.plan import plan_training, with_models
+from pytest_skillopt.engine.plan import plan_training
+from pytest_skillopt.engine.roles import with_models
 from pytest_skillopt.plugin import builtin
 from pytest_skillopt.store.runs import RunFolder
 
