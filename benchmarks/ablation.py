@@ -6,14 +6,11 @@ python -m benchmarks.ablation --model local    a slice of BANKING77 on a real mo
 
 import argparse
 import json
-import os
-import sqlite3
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import fmean
 
+from benchmarks.harness import run_pytest, uncached_calls
 from benchmarks.public_data import DATASETS, split
 from tests.support import hidden_rules
 from tests.support.project import SHARED, write_suite
@@ -45,27 +42,12 @@ def pytest_skillopt_providers():
 """
 
 
-def train(suites: Path, output: Path, settings: list[str]) -> list[dict]:
-    """Each suite's result, with the calls that it would have paid for with an empty cache."""
-    before = set(output.glob("*/*/result.json"))
-    command = [sys.executable, "-m", "pytest", "-qq", "--skillopt-train", str(suites), f"--skillopt-output={output}"]
-    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
-    flags = [f"--skillopt-set={setting}" for setting in settings]
-    ran = subprocess.run([*command, *flags], env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True)
-    if ran.returncode not in (0, 1):
-        sys.exit(ran.stdout + ran.stderr)
-    return [_measured(file.parent) for file in set(output.glob("*/*/result.json")) - before]
-
-
 def _measured(run: Path) -> dict:
     result, skill = json.loads((run / "result.json").read_text()), (run / "best_skill.md").read_text()
-    journal = sqlite3.connect(next(run.glob("logs/calls-*.sqlite")))
-    (calls,) = journal.execute("SELECT COUNT(*) FROM calls").fetchone()
-    journal.close()
     return {
         "first skill": result["held_out"]["baseline"]["hard"],
         "held-out": result["held_out"]["best"]["hard"],
-        "calls": calls,
+        "calls": uncached_calls(run),
         "edits": len(result["edits"]),
         "harmful": skill.count(hidden_rules.HARMFUL),
         "useless": skill.count(hidden_rules.USELESS),
@@ -75,7 +57,7 @@ def _measured(run: Path) -> dict:
 def ablate(suites: Path, output: Path, settings: list[str], columns: list[str]) -> None:
     print(f"| Variant | {' | '.join(columns)} |\n|{'---|' * (len(columns) + 1)}")
     for name, changes in VARIANTS.items():
-        runs = train(suites, output, [*settings, *changes])
+        runs = [_measured(run) for run in run_pytest(["--skillopt-train", str(suites)], output, [*settings, *changes])]
         means = (f"{fmean(run[column] for run in runs):.{0 if column == 'calls' else 2}f}" for column in columns)
         print(f"| {name} | {' | '.join(means)} |", flush=True)
 

@@ -1,17 +1,20 @@
-"""Running one tool's command against the simulated models, and measuring it from outside."""
+"""Running a tool's command and measuring it from outside."""
 
 from __future__ import annotations
 
 import os
+import sqlite3
 import subprocess
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.simulation import Models
+from tests.support.project import ROOT
 from tests.support.server import ModelServer
 
 _OFFLINE = "BENCHMARK_IS_OFFLINE"
@@ -63,6 +66,29 @@ def measure(
     calls = (len(server.calls_to(role)) for role in ("target", "optimizer"))
     cpu_seconds = usage.ru_utime + usage.ru_stime
     return Measure(seconds, cpu_seconds, megabytes, *calls, Counter(models.rolled_out), max(moments) - min(moments))
+
+
+def run_pytest(arguments: Sequence[str], output: Path, settings: Iterable[str] = ()) -> list[Path]:
+    """Run pytest as a user would, with their models and keys. Gives the folder of each run that it made or resumed."""
+
+    def results() -> set[tuple[Path, int]]:
+        return {(file.parent, file.stat().st_mtime_ns) for file in output.glob("*/*/result.json")}
+
+    before = results()
+    flags = [f"--skillopt-output={output}", *(f"--skillopt-set={setting}" for setting in settings)]
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    command = [sys.executable, "-m", "pytest", "-qq", "--tb=no", *arguments, *flags]
+    ran = subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True)
+    runs = sorted(run for run, _ in results() - before)
+    if ran.returncode not in (0, 1) or not runs:
+        sys.exit(ran.stdout + ran.stderr)
+    return runs
+
+
+def uncached_calls(run: Path) -> int:
+    """The calls that a run would have paid for with an empty cache."""
+    with closing(sqlite3.connect(next(run.glob("logs/calls-*.sqlite")))) as journal:
+        return journal.execute("SELECT COUNT(*) FROM calls").fetchone()[0]
 
 
 def go_offline() -> None:

@@ -8,13 +8,8 @@ python -m benchmarks.public_data --target openai:MODEL --max-tokens 1024 --datas
 import argparse
 import csv
 import json
-import os
 import random
-import sqlite3
-import subprocess
-import sys
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from pathlib import Path
@@ -22,9 +17,10 @@ from pathlib import Path
 import yaml
 from scipy.stats import binomtest
 
+from benchmarks.harness import run_pytest, uncached_calls
 from pytest_skillopt.gate.statistics import paired_interval, sign_test
+from tests.support.project import ROOT, SHARED
 
-ROOT = Path(__file__).parents[1]
 SEED = 0
 XQUAD_PASSAGE_CHARS = 650
 
@@ -161,9 +157,7 @@ class Trial:
     def train(self) -> tuple[str, int]:
         """The trained skill, and the calls that it takes with an empty cache."""
         run = self._pytest("--skillopt-train", str(self._suite("training", ["train", "val"])))
-        with closing(sqlite3.connect(next(run.glob("logs/calls-*.sqlite")))) as journal:
-            (calls,) = journal.execute("SELECT COUNT(*) FROM calls").fetchone()
-        return (run / "best_skill.md").read_text(encoding="utf-8"), calls
+        return (run / "best_skill.md").read_text(encoding="utf-8"), uncached_calls(run)
 
     def score(self, prompt: str, text: str) -> dict[str, bool]:
         """Whether each item passed. Errored items are left out."""
@@ -193,18 +187,10 @@ class Trial:
 
     def _pytest(self, *arguments: str) -> Path:
         """The run's folder."""
-        runs = self.options.output / "runs"
-        flags = [f"--skillopt-output={runs}", *(f"--skillopt-set={setting}" for setting in self.options.set)]
-        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        before = {file: file.stat().st_mtime_ns for file in runs.glob(f"{self.name}/*/result.json")}
-        command = [sys.executable, "-m", "pytest", "-qq", "--tb=no", *arguments, *flags]
-        ran = subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, capture_output=True, text=True)
-        written = [f for f in runs.glob(f"{self.name}/*/result.json") if before.get(f) != f.stat().st_mtime_ns]
-        if ran.returncode not in (0, 1) or not written:
-            sys.exit(ran.stdout + ran.stderr)
-        if json.loads(written[0].read_text())["run_type"] != "live":
+        (run,) = run_pytest(arguments, self.options.output / "runs", self.options.set)
+        if json.loads((run / "result.json").read_text())["run_type"] != "live":
             self.options.scripted = True
-        return written[0].parent
+        return run
 
 
 def table_rows(trial: Trial) -> list[str]:
@@ -252,7 +238,7 @@ def main() -> None:
     parser.add_argument("--sizes", nargs=3, type=int, metavar=("TRAIN", "VAL", "TEST"))
     parser.add_argument("--max-tokens", type=int, help="the longest answer (default: a few tokens, by dataset)")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a config key")
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "datasets")
+    parser.add_argument("--data", type=Path, default=SHARED / "datasets")
     parser.add_argument("--output", type=Path, default=ROOT / "outputs" / "public_data")
     options = parser.parse_args()
     options.scripted = False
