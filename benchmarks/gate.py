@@ -1,5 +1,7 @@
 """How often the CI gate is red on simulated suites: python -m benchmarks.gate"""
 
+from statistics import fmean, median
+
 from tests.support import flaky_suite
 
 CASES = [
@@ -14,10 +16,11 @@ CASES = [
 
 
 def main() -> None:
-    print("| Change to the skill | Items | Red | Mean reruns |\n|---|---|---|---|")
+    print("| Change to the skill | Items | Red | Reruns: median | mean |\n|---|---|---|---|---|")
     for name, change, items, trials in CASES:
         red, rollouts = flaky_suite.simulate(change, trials, items)
-        print(f"| {name} | {items} | {red:,} of {trials:,} ({red / trials:.1%}) | {rollouts:,.0f} |")
+        cost = f"{median(rollouts):,.0f} | {fmean(rollouts):,.0f}"
+        print(f"| {name} | {items} | {red:,} of {trials:,} ({red / trials:.1%}) | {cost} |")
 
 
 if __name__ == "__main__":

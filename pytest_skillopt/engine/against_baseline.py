@@ -13,7 +13,7 @@ from pytest_skillopt.engine.draws import Draws, draw, every, require_scored, wor
 from pytest_skillopt.engine.eval_plan import EvalPlan
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.gate.baseline import Baseline, Tally, item_hash, score
-from pytest_skillopt.gate.regression import RERUNS_A_ROUND, Change, Judgement, Pair, judge
+from pytest_skillopt.gate.regression import MOST_ROUNDS, RERUNS_A_ROUND, Change, Judgement, Pair, judge
 from pytest_skillopt.store.atomic import to_json
 from pytest_skillopt.store.runs import prediction
 
@@ -62,7 +62,7 @@ class AgainstBaseline:
         self.first = {
             key: (self._stored.get(key) or Tally.of(self._live[key]), self._tally(key)) for key in self._items
         }
-        self._judgement = await judge(self.first, self._rerun)
+        self._judgement = await judge(self.first, self._rerun, 1 if self.same_skill else MOST_ROUNDS)
         # Only a stored result can have gone stale.
         self.changes = {
             key: Change.FLAKY if change is Change.DRIFTED and key in self._live else change

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
 from pytest_skillopt.gate.baseline import Tally
 from pytest_skillopt.gate.statistics import drop_test
 
-RERUNS_A_ROUND, MOST_ROUNDS = 4, 4
+RERUNS_A_ROUND = 4
 #: The chance of a false alarm allowed to each look at the overall drop, and to all single items together.
 DROP_ALPHA, ITEM_ALPHA = 0.015, 0.02
-#: An overall drop with a p-value under this earns another round.
-WORTH_A_ROUND = 0.25
+#: After each round, an overall drop with a p-value under this, the first pass included, earns another.
+WORTH_A_ROUND = (0.3, 0.25, 0.2, 0)
+MOST_ROUNDS = len(WORTH_A_ROUND)
+#: The most unchanged items that join the last round. A thin drop hides among those that happened to pass.
+MOST_ADDED = 50
 #: The least fall in an item's pass rate that takes it from reliably passing to reliably failing.
 COLLAPSE = 0.75
 
@@ -55,39 +58,46 @@ def _falls(pair: Pair) -> list[float]:
     return [before.share - after.share if before.runs and after.runs else 0 for before, after in rates]
 
 
-async def judge(first: Mapping[str, Pair], rerun: Rerun) -> Judgement:
-    """The first pass only picks the items. It was picked for looking bad, or stored long ago, so it is no evidence."""
+async def judge(first: Mapping[str, Pair], rerun: Rerun, rounds: int = MOST_ROUNDS) -> Judgement:
+    """The first pass only steers. It was picked for looking bad, or stored long ago, so it is no evidence."""
     picked = [key for key, pair in first.items() if changed(pair)]
+    added = [key for key, pair in first.items() if pair[0].passed and not changed(pair)][:MOST_ADDED]
     item_alpha = ITEM_ALPHA / max(1, sum(fall > 0 for key in picked for fall in _falls(first[key])[1:]))
     reruns: dict[str, Pair] = {}
     collapses: dict[str, float] = {}
-    due, p_value = picked, 1.0
-    for _ in range(MOST_ROUNDS):
-        if not due:
+    undecided: list[str] = []
+    overall, p_value = bool(picked), 1.0
+    for number, worth_more in enumerate(WORTH_A_ROUND[:rounds], 1):
+        if not (due := picked + (added if number == MOST_ROUNDS else []) if overall else undecided):
             break
         reruns.update(await rerun(due))
         collapses = {key: p for key in picked if (p := _collapse(first[key], reruns[key])) is not None}
-        if len(due) == len(picked):
-            p_value = _drop(reruns, picked)
-        if p_value <= DROP_ALPHA:
+        if overall and (p_value := _drop(reruns.values())) <= DROP_ALPHA:
             break
         undecided = [key for key, p in collapses.items() if p > item_alpha]
         already_red = len(undecided) < len(collapses)
-        due = picked if p_value < WORTH_A_ROUND and not already_red else undecided
+        overall = overall and not already_red and _suspicion(first, reruns) < worth_more
 
     dropped = p_value <= DROP_ALPHA
     regressed = {key for key, p in collapses.items() if p <= item_alpha or (dropped and _total(reruns[key]))}
-    rest = [key for key in picked if key not in regressed]
+    rest = [pair for key, pair in reruns.items() if key not in regressed]
     # Where collapsed items explain the drop, the others are not blamed for it.
-    spread = dropped and (not regressed or _drop(reruns, rest) <= DROP_ALPHA)
+    spread = dropped and (not regressed or _drop(rest) <= DROP_ALPHA)
     changes = {key: Change.FLAKY for key, pair in first.items() if pair[0].wavers or pair[1].wavers}
-    for key in picked:
-        changes[key] = Change.REGRESSED if key in regressed else _lesser_change(first[key], reruns[key], spread)
+    for key, again in reruns.items():
+        if changed(first[key]) or changed(again):
+            changes[key] = Change.REGRESSED if key in regressed else _lesser_change(first[key], again, spread)
     return Judgement({key: changes[key] for key in first if key in changes}, reruns, p_value if picked else None)
 
 
-def _drop(reruns: Mapping[str, Pair], keys: Sequence[str]) -> float:
-    return drop_test([(reruns[key][0].rate, reruns[key][1].rate) for key in keys])
+def _drop(pairs: Iterable[Pair]) -> float:
+    return drop_test([(before.rate, after.rate) for before, after in pairs])
+
+
+def _suspicion(first: Mapping[str, Pair], reruns: Mapping[str, Pair]) -> float:
+    """The drop's p-value with the first pass, less results that the baseline's skill never repeats: they are stale."""
+    hints = [first[key] for key, again in reruns.items() if abs(first[key][0].rate.share - again[0].rate.share) < 1]
+    return _drop([*hints, *reruns.values()])
 
 
 def _collapse(first: Pair, again: Pair) -> float | None:

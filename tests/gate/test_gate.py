@@ -71,6 +71,32 @@ def test_many_items_that_pass_less_often_are_red_together(desk):
     assert (ran.ret, set(desk.changes.values())) == (1, {"weaker"})
 
 
+@pytest.mark.parametrize("slips", [False, True])
+def test_a_drop_that_stays_in_doubt_brings_in_the_items_that_passed(desk, slips):
+    desk.record()
+    desk.write_skill(REWORDED)
+    desk.answers["test0 about parcels"] = lambda text, asked: "Hmm." if "Help" in text and asked % 4 == 1 else None
+    desk.answers["test1"] = lambda text, asked: "Hmm." if slips and "Help" in text and asked == 3 else None
+    ran = desk.gate()
+    assert (ran.ret, len(desk.calls)) == (int(slips), 16 + 3 * 8 + 16 * 8)
+    assert list(desk.changes.values()) == (["weaker"] * 9 if slips else ["flaky"])
+    ran.assert_outcomes(**({"passed": 23, "failed": 9} if slips else {"passed": 31, "xfailed": 1}))
+
+
+def test_stale_results_earn_no_further_round(desk):
+    desk.record()
+    desk.write_skill(REWORDED)
+    desk.answers["test0"] = lambda *_: "Hmm."
+    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (0, 16 + 8 * 8, {"drifted"})
+
+
+def test_a_flaky_skill_is_run_again_once_against_itself(desk):
+    desk.record()
+    shutil.rmtree(desk.project.path / "outputs")
+    desk.answers["test0"] = lambda _, asked: "Hmm." if asked % 2 == 0 else None
+    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (0, 16 + 8 * 4, {"flaky"})
+
+
 def test_flaky_items_are_named_and_never_blamed(desk):
     desk.record()
     desk.write_skill(REWORDED)

@@ -64,3 +64,8 @@ def test_false_alarms_are_at_most_5_percent():
 )
 def test_damage_is_caught_at_least_95_percent_of_the_time(change):
     assert flaky_suite.simulate(change, 400)[0] >= 380
+
+
+def test_a_drop_spread_over_every_item_is_caught_about_as_often():
+    """The rate is about 96%. With 400 trials, 93% is three standard errors below that."""
+    assert flaky_suite.simulate(flaky_suite.all_slip, 400)[0] >= 372

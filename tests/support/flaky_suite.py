@@ -71,7 +71,7 @@ async def _trial(before, after, draw):
 
 
 def simulate(change, trials, items=ITEMS, seed=0):
-    """How many of the trials were red, and the mean number of rollouts that their reruns took."""
+    """How many of the trials were red, and the rollouts that the reruns of each took."""
 
     async def every_trial():
         draw = random.Random(seed)
@@ -79,4 +79,4 @@ def simulate(change, trials, items=ITEMS, seed=0):
         return [await _trial(before, change(before, draw), draw) for before in suites]
 
     found = asyncio.run(every_trial())
-    return sum(red for red, _ in found), sum(rollouts for _, rollouts in found) / trials
+    return sum(red for red, _ in found), [rollouts for _, rollouts in found]
