@@ -5,6 +5,7 @@ import pytest
 
 from pytest_skillopt.cli.growth.facts import facts_in
 from pytest_skillopt.cli.main import main
+from pytest_skillopt.suites.files import read_rows
 from tests.support import hidden_rules
 from tests.support.project import SHARED, write_suite
 from tests.support.server import Raw
@@ -138,6 +139,15 @@ def test_a_grown_file_that_is_no_list_stops_it_before_any_call(folder, server, c
     assert grow(server, [draft(PROMPTS[0])]) == 4
     assert "grown.json" in capsys.readouterr().err
     assert (server.calls, (folder / "grown.json").read_text()) == ([], content)
+
+
+@pytest.mark.parametrize("ending", [" // checked, fine\n]", ", /* checked */\n]", ",\n// {}\n]\n// checked\n"])
+def test_growing_again_keeps_the_reviewers_comments(folder, server, ending):
+    mine = '{"id": "mine", "prompt": "See http://a.example [1]", "contains": "KB-1"}'
+    (folder / "grown.json").write_text(f"// Read in May.\n[{mine}{ending}")
+    assert grow(server, [draft("Where is my parcel?")], items=1) == 0
+    assert [row["prompt"][:5] for row, _ in read_rows(folder / "grown.json")] == ["See h", "Where"]
+    assert all(word in (folder / "grown.json").read_text() for word in ("Read in May", "checked"))
 
 
 def test_a_spent_budget_keeps_the_items_so_far(folder, server, capsys):

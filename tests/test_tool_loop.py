@@ -168,6 +168,20 @@ def test_a_path_is_one_however_it_is_spelt_and_globs_pass_over_the_skills_own_fi
     assert [result.status for result in outcome.results] == [status for _, status in expected]
 
 
+def test_a_files_text_compares_as_an_answer_does_and_true_is_not_1(server):
+    written = ("write", {"path": "b.txt", "content": "We’re open\r\nat the Cafe\u0301"})
+    server.respond = playing([written, ("read", {"path": "b.txt", "start": 1})], "Done")
+    expected = [
+        (check("file_contains", "We're open\nat the Café", path="b.txt"), Status.PASSED),
+        (check("file_contains", "we're open", path="b.txt"), Status.FAILED),
+        (check("file_contains", "Größe", path="wide.txt"), Status.PASSED),
+        (check("tool_called", "read", arguments={"start": 1}), Status.PASSED),
+        (check("tool_called", "read", arguments={"start": True}), Status.FAILED),
+    ]
+    item = Item("a", "Go.", tuple(one for one, _ in expected), files={"wide.txt": "Größe".encode("utf-16")})
+    assert [result.status for result in roll_out(item, "openai:target").results] == [status for _, status in expected]
+
+
 @pytest.mark.parametrize(
     ("kind", "value"), [("tool_not_called", "Write"), ("tool_called", "wrte"), ("tool_order", ["read", "wrte"])]
 )

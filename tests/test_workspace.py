@@ -83,6 +83,11 @@ def test_reading_and_searching(workspace):
     assert "sub/" in use(workspace, "list").split("\n")
 
 
+def test_a_search_that_would_fill_the_memory_is_refused(workspace):
+    with pytest.raises(Refused, match="over the limit"):
+        use(workspace, "grep", pattern="(a{500}){500}")
+
+
 def test_an_items_files_land_inside_and_the_folder_goes_afterwards():
     with fresh_workspace({"../data/a.csv": b"old", "/b.sh": b"#!/bin/sh"}, {"data/a.csv": b"new"}) as workspace:
         assert workspace.files() == ["b.sh", "data/a.csv"]

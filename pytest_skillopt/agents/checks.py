@@ -12,18 +12,21 @@ import regex
 
 from pytest_skillopt.agents.sandbox import ending, require_commands, run_command
 from pytest_skillopt.agents.workspace import Refused, Workspace
+from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
 from pytest_skillopt.core.text import clip, one_line
 from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
+from pytest_skillopt.suites.checks.base import comparable, ignores_case
 from pytest_skillopt.suites.checks.patterns import compiled, search
+from pytest_skillopt.suites.checks.structured import same_json
 from pytest_skillopt.suites.validation import LABELS
 
 EVIDENCE_CHARS = 1000
 #: The shell's exit code for a program that is not installed, which no answer could mend.
 NOT_FOUND = 127
 #: The key of `Rollout.data` that lists the skill's own, unchanged files. They are not the target's work.
-SKILL_FILES = "skill_files"
+SKILLS_OWN = "skill_files"
 _PATH_ARGUMENTS = ("path", "file_path", "filePath", "absolute_path", "dir_path", "notebook_path")
 NO_WORKSPACE = CheckResult(
     Status.ERRORED, "this agent has no workspace; use agent.name tools, a command or an agent CLI"
@@ -76,7 +79,7 @@ class _OnFiles(_Strict):
             every = workspace.files()
             if (exact := posixpath.normpath(path)) in every:
                 return self.look(check, [exact], workspace)
-            skills_own = set(rollout.data.get(SKILL_FILES, ()))
+            skills_own = set(rollout.data.get(SKILLS_OWN, ()))
             every, names = ([n for n in found if n not in skills_own] for found in (every, workspace.glob(path)))
             return self.look(check, names, workspace) if names else self.absent(check, every)
         except Refused as refusal:
@@ -130,12 +133,16 @@ class FileContains(_OnFiles):
         return [check.value]
 
     def holds(self, check: Check, text: str) -> bool:
-        return check.value.casefold() in text.casefold() if check.options.get("ignore_case") else check.value in text
+        return comparable(check.value, check) in comparable(text, check)
 
     def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
-        texts = (workspace.read(name).decode("utf-8-sig", "replace") for name in names)
-        first = workspace.read(names[0]).decode("utf-8-sig", "replace")
-        return _result(any(self.holds(check, text) for text in texts), f"{names[0]} holds: {first}")
+        passed = any(self.holds(check, _text(workspace.read(name))) for name in names)
+        return _result(passed, "" if passed else f"{names[0]} holds: {_text(workspace.read(names[0]))}")
+
+
+def _text(content: bytes) -> str:
+    """A file that is not text may still hold some."""
+    return readable(content) or content.decode("utf-8-sig", "replace")
 
 
 class FileMatches(FileContains):
@@ -150,7 +157,7 @@ class FileMatches(FileContains):
         return ()
 
     def holds(self, check: Check, text: str) -> bool:
-        flags = regex.IGNORECASE if check.options.get("ignore_case") else 0
+        flags = regex.IGNORECASE if ignores_case(check) else 0
         return bool(search(check.value, text, flags))
 
 
@@ -204,7 +211,7 @@ def _argument_fits(key: str, wanted: Any, given: Any, workspace: Path | None) ->
     if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
         text = given if isinstance(given, str) else json.dumps(given)
         return bool(search(wanted["regex"], text) or (path and search(wanted["regex"], path)))
-    return _plain_path(wanted, workspace) == path if path and isinstance(wanted, str) else bool(wanted == given)
+    return _plain_path(wanted, workspace) == path if path and isinstance(wanted, str) else same_json(wanted, given)
 
 
 class ToolCalled(_Strict):

@@ -99,7 +99,7 @@ async def run_process(
 
 async def _drain(pipe: IO[bytes], into: bytearray, most_bytes: int) -> None:
     while True:
-        await readable(pipe.fileno())
+        await until_readable(pipe.fileno())
         if not (chunk := os.read(pipe.fileno(), 1 << 16)):
             return
         into += chunk
@@ -108,7 +108,7 @@ async def _drain(pipe: IO[bytes], into: bytearray, most_bytes: int) -> None:
             raise _TooMuchOutput
 
 
-async def readable(descriptor: int) -> None:
+async def until_readable(descriptor: int) -> None:
     loop, ready = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(descriptor, ready.set)
     try:

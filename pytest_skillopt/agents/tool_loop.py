@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_skillopt.agents.checks import SKILL_FILES, tools_named
+from pytest_skillopt.agents.checks import SKILLS_OWN, tools_named
 from pytest_skillopt.agents.conversation import Conversation, require_conversation, user_turns, with_file_names
 from pytest_skillopt.agents.sandbox import require_commands
 from pytest_skillopt.agents.tools import TOOLS, Tool
@@ -74,7 +74,7 @@ class ToolLoop(Agent):
                         {"role": "note", "content": f"stopped with no answer after {limit} turns"}
                     )
                     break
-            yield replace(conversation.rollout(workspace.root), data={SKILL_FILES: _untouched(workspace, attempt)})
+            yield replace(conversation.rollout(workspace.root), data={SKILLS_OWN: _untouched(workspace, attempt)})
 
 
 def _untouched(workspace: Workspace, attempt: Attempt) -> list[str]:

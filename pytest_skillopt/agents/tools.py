@@ -15,6 +15,7 @@ from pytest_skillopt.agents.workspace import Refused, Workspace
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.threads import in_daemon_thread
+from pytest_skillopt.suites.checks.patterns import compiled
 
 GREP_SECONDS, MOST_MATCHES, MATCH_CHARS = 20.0, 200, 300
 LONGEST_COMMAND = 100_000
@@ -83,16 +84,16 @@ def _read(workspace: Workspace, path: str, start: int = 1, lines: int | None = N
 
 def _grep(workspace: Workspace, pattern: str, path: str = ".", glob: str = "*") -> str:
     try:
-        compiled = regex.compile(pattern, regex.MULTILINE)
-    except (regex.error, RecursionError, OverflowError) as error:
-        raise Refused(f"invalid regex: {error}") from None
+        wanted = compiled(pattern, regex.MULTILINE)
+    except ValueError as error:
+        raise Refused(str(error)) from None
     found: list[str] = []
     deadline = time.monotonic() + GREP_SECONDS
     for name in workspace.files(path):
         if not (fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob.removeprefix("**/"))):
             continue
         try:
-            found += _lines_matching(compiled, name, _text(workspace, name), MOST_MATCHES + 1 - len(found), deadline)
+            found += _lines_matching(wanted, name, _text(workspace, name), MOST_MATCHES + 1 - len(found), deadline)
         except Refused:
             continue
         except TimeoutError:

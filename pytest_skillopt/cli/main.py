@@ -14,10 +14,9 @@ import pytest
 
 from pytest_skillopt import __version__
 from pytest_skillopt.cli import commands
+from pytest_skillopt.cli.commands import BAD_INPUT, STOPPED
 from pytest_skillopt.core.errors import InputError, SkilloptError
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
-
-STOPPED, BAD_INPUT = 2, 4
 
 
 class _Parser(argparse.ArgumentParser):

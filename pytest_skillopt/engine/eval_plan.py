@@ -19,8 +19,9 @@ from pytest_skillopt.gate.regression import MOST_ROUNDS, RERUNS_A_ROUND
 from pytest_skillopt.skills.document import read_skill, skill_name
 from pytest_skillopt.store.runs import BEST_SKILL, MANIFEST, RESULT, RunFolder, stored_runs
 from pytest_skillopt.suites.baseline_file import BASELINE_FILE, read_baseline
-from pytest_skillopt.suites.layout import skills_under
-from pytest_skillopt.suites.loading import SKILL_FILES, find_suites, load_suites
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.layout import SKILL_FILES, skills_under
+from pytest_skillopt.suites.loading import load_suites
 
 NO_SKILL = "no-skill"
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_skillopt.runner.budget import Limits
-from pytest_skillopt.suites.loading import SKILL_FILES
+from pytest_skillopt.suites.layout import SKILL_FILES
 
 
 @dataclass(frozen=True)

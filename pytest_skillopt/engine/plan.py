@@ -14,7 +14,8 @@ from pytest_skillopt.core.types import Item, Skill
 from pytest_skillopt.engine.options import Options
 from pytest_skillopt.runner.bench import Job
 from pytest_skillopt.skills.description import MOST_CHARS, Description
-from pytest_skillopt.suites.loading import find_suites, load_suites, require_trainable
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.loading import load_suites, require_trainable
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from pytest_skillopt.agents.conversation import Conversation
-from pytest_skillopt.agents.processes import readable, require_posix, supervised
+from pytest_skillopt.agents.processes import require_posix, supervised, until_readable
 from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Setup
 from pytest_skillopt.core.settings import Settings
@@ -118,7 +118,7 @@ class _Engine:
 
     async def state(self) -> dict[str, Any]:
         try:
-            await asyncio.wait_for(readable(self._states.fileno()), ENGINE_SECONDS)
+            await asyncio.wait_for(until_readable(self._states.fileno()), ENGINE_SECONDS)
         except TimeoutError:
             raise CallError(f"the ALFWorld engine gave no answer in {ENGINE_SECONDS} s", Fault.TIMEOUT) from None
         if line := self._states.readline():

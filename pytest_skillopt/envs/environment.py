@@ -13,7 +13,7 @@ from typing import ClassVar
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item
-from pytest_skillopt.envs.answers import answer_check, require_scoring
+from pytest_skillopt.envs.answers import DEFAULT_EXTRACTOR, DEFAULT_METRIC, answer_check, require_scoring
 from pytest_skillopt.envs.rows import Row, columns_named
 from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.config import config_in, gather_settings
@@ -26,7 +26,7 @@ from pytest_skillopt.suites.limits import ATTACHMENT_BYTES
 from pytest_skillopt.suites.native import item_files, split_files
 from pytest_skillopt.suites.paths import confined, project_root
 from pytest_skillopt.suites.problems import Problems
-from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio, split_named
+from pytest_skillopt.suites.splits import DEFAULT_RATIO, own_split, split_by_ratio
 
 #: It goes in the message, where training cannot edit it away and a run with no skill still has it.
 TAG_THE_ANSWER = "End your reply with the answer between <answer> and </answer>."
@@ -79,8 +79,8 @@ class Environment(Layout):
     #: What `env.columns` may place, besides id, split and group.
     fields: ClassVar[tuple[str, ...]] = ("question", "answer")
     #: Unless `env.metric` and `env.answer_extractor` say otherwise.
-    metric: ClassVar[str] = "exact"
-    extractor: ClassVar[str] = "tag"
+    metric: ClassVar[str] = DEFAULT_METRIC
+    extractor: ClassVar[str] = DEFAULT_EXTRACTOR
 
     @abstractmethod
     def item(self, row: Row, data: Data) -> Item:
@@ -205,7 +205,4 @@ def _require_columns(rows: Sequence[Row], columns: Mapping[str, str]) -> None:
 
 
 def _split_of(row: Row, of_file: str) -> str:
-    given = row.text("split", required=False) if of_file == "all" else ""
-    if given and not split_named(given):
-        raise ValueError(f"its split is {given!r}. Write train, val or test")
-    return split_named(given) or of_file
+    return (own_split(row.text("split", required=False)) if of_file == "all" else "") or of_file

@@ -86,6 +86,4 @@ def _inner_text(value: Any) -> Any:
 def _as_text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(map(_as_text, value))
-    if isinstance(value, Mapping):
-        return json.dumps(values.plain(value), ensure_ascii=False, default=str)
-    return values.as_text(value).strip()
+    return values.text_of(value).strip()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -36,10 +35,11 @@ from pytest_skillopt.suites.formats.values import (
     plain,
     skip_reason,
     spellings,
+    text_of,
 )
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.prose import parse_assertions
-from pytest_skillopt.suites.splits import split_named
+from pytest_skillopt.suites.splits import own_split
 
 #: Each field's spellings, best first. Only the best one present is used, but for those in `_COMBINED`.
 FIELDS = {
@@ -174,8 +174,8 @@ class ItemFiles:
             place=place,
         )
         if reason := skip_reason(known.get("skip")):
-            return _split(known.get("split")), skipped(replace(item, checks=checks or (NO_ASSERTIONS,)), reason)
-        return _split(known.get("split")), self._attached(item, _names(known.get("files")), images)
+            return own_split(known.get("split")), skipped(replace(item, checks=checks or (NO_ASSERTIONS,)), reason)
+        return own_split(known.get("split")), self._attached(item, _names(known.get("files")), images)
 
     def _note_unread(self, extra: dict[str, Any], place: Place) -> None:
         for key in sorted(extra.keys() - self._other_keys):
@@ -274,7 +274,7 @@ def _sorted_keys(entry: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[str,
 def _prose(value: Any) -> str:
     if isinstance(value, list) and all(isinstance(entry, str) for entry in value):
         return "\n\n".join(value)
-    return json.dumps(plain(value), ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)
+    return text_of(value)
 
 
 def _names(given: Any) -> Any:
@@ -282,10 +282,3 @@ def _names(given: Any) -> Any:
     if isinstance(given, str):
         return [name.strip() for name in given.replace("|", "\n").splitlines() if name.strip()]
     return given or []
-
-
-def _split(given: Any) -> str:
-    name = as_text(given, '"split"')
-    if name and not split_named(name):
-        raise ValueError(f"its split is {name!r}. Write train, val or test")
-    return split_named(name)

@@ -35,7 +35,8 @@ class Leak:
         return f"{self.item.place}: {self.split} item {self.item.id!r} is {likeness} {other}."
 
 
-def _flat(text: str) -> str:
+def flat_text(text: str) -> str:
+    """The same whatever the letter case, the spacing and the kind of quotes."""
     return " ".join(typed_plainly(text).casefold().split())
 
 
@@ -54,7 +55,7 @@ def _entries(splits: Splits) -> list[tuple[str, Item]]:
 
 def task_of(item: Item, settings: Settings) -> object:
     """Equal for items that give the target the same thing, letter case and spacing aside."""
-    return _flat(item.message) or item.id, _besides_text(item, settings)
+    return flat_text(item.message) or item.id, _besides_text(item, settings)
 
 
 def exact_leaks(splits: Splits, settings: Settings) -> Iterator[Leak]:
@@ -91,7 +92,7 @@ def near_leaks(splits: Splits, settings: Settings) -> Iterator[Leak]:
                 and _alike(_words(item.context), _words(first.context))
                 and _besides_text(item, settings) == _besides_text(first, settings)
             ):
-                if _flat(item.message) != _flat(first.message):
+                if flat_text(item.message) != flat_text(first.message):
                     yield Leak(split, item, first_split, first)
                 break
         for word in rarest:

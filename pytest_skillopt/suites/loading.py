@@ -19,13 +19,10 @@ from pytest_skillopt.skills.references import MOST_SHOWN, readable_references, r
 from pytest_skillopt.suites import limits, validation
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.config import CONFIG_FILE, gather_settings
-from pytest_skillopt.suites.discovery import find_suites as find_suites
 from pytest_skillopt.suites.evals_json import EvalsReader
 from pytest_skillopt.suites.items import NO_ASSERTIONS, SKIPPED, with_ignore_case
-from pytest_skillopt.suites.layout import SKILL_FILES as SKILL_FILES
-from pytest_skillopt.suites.layout import Layout, skill_in
+from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in
 from pytest_skillopt.suites.leaks import task_of
-from pytest_skillopt.suites.native import GROWN_FILE as GROWN_FILE
 from pytest_skillopt.suites.native import GrownReader, NativeReader
 from pytest_skillopt.suites.paths import confined, project_root
 from pytest_skillopt.suites.problems import Problems, refuse

@@ -9,7 +9,7 @@ from itertools import accumulate
 
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import SPLITS, Item
-from pytest_skillopt.suites.formats.values import fold, spellings
+from pytest_skillopt.suites.formats.values import as_text, fold, spellings
 
 DEFAULT_RATIO = "2:1:2"
 _NAMES = spellings(train="training", val="valid validation dev development", test="testing holdout held_out")
@@ -19,6 +19,14 @@ _RATIO = re.compile(r"\s*[:/,]\s*".join([r"(\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})%?"]
 def split_named(name: str) -> str:
     """The split that a name such as `Validation` or `dev` means, or ""."""
     return _NAMES.get(fold(name), "") if not name.startswith((".", "_")) else ""
+
+
+def own_split(given: object) -> str:
+    """The split that an item names for itself, or "" for none. Raises ValueError for another name."""
+    name = as_text(given, '"split"')
+    if name and not split_named(name):
+        raise ValueError(f"its split is {name!r}. Write train, val or test")
+    return split_named(name)
 
 
 def is_runnable(item: Item) -> bool:

@@ -114,7 +114,10 @@ class _Tasks:
     def _rows(self) -> Iterator[tuple[Any, Place]]:
         path = confined(as_text(field(self._spec, "tasks_from")), self._folder, self._project, self._place)
         rows = read_rows(path, ("id", "name", "prompt"))
-        first, last = [int(as_number(end, '"range"')) for end in as_list(field(self._spec, "range"))][:2] or (1, None)
+        ends = [int(as_number(end, '"range"')) for end in as_list(field(self._spec, "range"))]
+        if len(ends) not in (0, 2):
+            raise InputError(f'{self._place}: "range" needs a first and a last row. Write it as [1, 10].')
+        first, last = ends or (1, len(rows))
         for row, place in rows[max(first - 1, 0) : last]:
             prompt = _filled(as_text(field(row, "prompt")), {**_mapping(field(self._spec, "inputs")), **row})
             yield {"id": field(row, "id", "name"), "inputs": {"prompt": prompt}}, place

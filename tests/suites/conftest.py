@@ -5,7 +5,8 @@ import pytest
 
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.plugin import builtin
-from pytest_skillopt.suites.loading import find_suites, inspect_suite, load_suite, load_suites
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.loading import inspect_suite, load_suite, load_suites
 
 REGISTRY = Registry(
     builtin.pytest_skillopt_providers(),

@@ -45,6 +45,7 @@ def result(check, answer):
         ({"contains_any": ["a", "b"]}, ["b"], ["c"]),
         ({"equals": "yes"}, [" yes\n"], ["yes.", "Yes"]),
         ({"equals": {"a": [1]}}, ['{ "a": [1] }'], ['{"a": 1}', "a"]),
+        ({"equals": {"a": [True, 0, 2]}}, ['{"a": [true, 0, 2.0]}'], ['{"a": [1, 0, 2]}', '{"a": [true, false, 2]}']),
         ({"startsWith": "Dear "}, ["\nDear Jo"], ["Dearest", "Oh Dear "]),
         ({"ends_with": "Bye"}, ["Bye\n"], ["Bye now"]),
         ({"type": "regex", "pattern": "^b.c$", "flags": "ims"}, ["a\r\nB\nc\r\nd"], ["ab-c"]),

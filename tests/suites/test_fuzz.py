@@ -11,7 +11,8 @@ import yaml
 from pytest_skillopt.core.types import Rollout
 from pytest_skillopt.suites.advice import item_advice
 from pytest_skillopt.suites.checks import CHECKS
-from pytest_skillopt.suites.loading import find_suites, inspect_suite
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.loading import inspect_suite
 from pytest_skillopt.suites.skill_advice import skill_advice
 from tests.suites import test_checks, test_config, test_formats, test_other_tools
 from tests.suites.conftest import REGISTRY, SKILL, item, items_of

@@ -199,6 +199,8 @@ def test_waza_tasks_from_a_table_and_another_tools_eval_yaml(folder):
     folder.write("rows.csv", "id,prompt,city\na,To {{.Vars.city}},Rome\nb,Stay,\nc,Go,")
     folder.write("eval.yaml", "tasks_from: rows.csv\nrange: [1, 2]")
     assert [one.prompt for one in folder.items()] == ["To Rome", "Stay"]
+    folder.write("eval.yaml", "tasks_from: rows.csv\nrange: [2]")
+    assert folder.error() == 'eval.yaml:1: "range" needs a first and a last row. Write it as [1, 10].'
     folder.write("eval.yaml", "tasks: [{instruction: Go}]")
     assert "has no items" in folder.error()
 

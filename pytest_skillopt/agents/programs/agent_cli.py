@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from pytest_skillopt.agents.programs.program import Program, Task, Transcript, file_identity
+from pytest_skillopt.agents.programs.program import ERROR_CHARS, Program, Task, Transcript, file_identity
 from pytest_skillopt.agents.workspace import Workspace
 from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.errors import CallError, Fault, InputError, Stopped, StopReason
@@ -22,7 +22,6 @@ from pytest_skillopt.core.text import one_line, redact, slug
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.skills.document import skill_name
 
-ERROR_CHARS = 400
 _NO_ACCOUNT = re.compile(r"(?i)\blog ?in\b|logged in|authenticat|auth method|unauthori[sz]ed|api.key|\b401\b")
 _NO_QUOTA = re.compile(r"(?i)usage limit|hit your.{0,20} limit|(?<!rate )limit reached|credit balance|quota")
 _UNKNOWN_OPTION = re.compile(r"(?i)unknown (?:option|argument)|unexpected argument|unrecognized")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.agents.programs.program import Program, Task, Transcript, file_identity, without_path
+from pytest_skillopt.agents.programs.program import ERROR_CHARS, Program, Task, Transcript, file_identity, without_path
 from pytest_skillopt.agents.workspace import Workspace, fresh_workspace
 from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.errors import CallError, InputError
@@ -17,7 +17,6 @@ from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.text import digest, one_line
 
 _SCRIPTS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua", ".jar", ".go", ".R")
-ERROR_CHARS = 400
 
 
 class Command(Program):

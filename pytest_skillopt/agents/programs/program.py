@@ -27,7 +27,7 @@ from pytest_skillopt.core.text import clip, digest, redact
 from pytest_skillopt.core.types import Rollout, Skill
 
 MOST_OUTPUT = 32 << 20
-STEP_CHARS = 16_000
+STEP_CHARS, ERROR_CHARS = 16_000, 400
 
 
 @dataclass(frozen=True)
@@ -145,8 +145,7 @@ class ProgramAgent(Agent):
 def refuse_cost_budget(spec: ModelSpec) -> None:
     if spec.token_cap:
         raise InputError(
-            f"--skillopt-max-cost cannot bound what the {spec.role} {spec} spends. "
-            "Use --skillopt-max-calls or --skillopt-max-time."
+            f"a cost budget cannot bound what the {spec.role} {spec} spends. Budget calls or time instead."
         )
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from pytest_skillopt.agents.processes import readable, require_posix, supervised
+from pytest_skillopt.agents.processes import require_posix, supervised, until_readable
 from pytest_skillopt.agents.python_tests.messages import (
     CONNECTION_VARIABLE,
     SEARCH_VARIABLE,
@@ -128,7 +128,7 @@ class Hosting:
         (connection, log), seconds = self._line, START_SECONDS if self._starting else self._settings.env.exec_timeout
         try:
             async with asyncio.timeout(seconds):
-                await readable(connection.fileno())
+                await until_readable(connection.fileno())
             message: Collected | Wants | Done = connection.recv()
         except TimeoutError:
             self.close(at_once=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Item, Outcome
-from pytest_skillopt.suites.checks.base import typed_plainly
+from pytest_skillopt.suites.leaks import flat_text
 
 #: The key of `Rollout.data` that lists the `question_of` each of a Python test's calls.
 QUESTIONS = "questions"
@@ -14,8 +14,7 @@ QUESTIONS = "questions"
 
 def question_of(item: Item) -> str:
     """Equal for items that send the same messages and files, letter case, spacing and file names aside."""
-    text = " ".join(typed_plainly(item.message).casefold().split())
-    return digest(text, item.extra.get("turns") or [], sorted(item.files.values()))
+    return digest(flat_text(item.message), item.extra.get("turns") or [], sorted(item.files.values()))
 
 
 def _questions(outcome: Outcome) -> Sequence[str]:

@@ -13,12 +13,12 @@ from pytest_skillopt.core.types import Check, Item, Place
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import read_skill, skill_name
 from pytest_skillopt.suites.files import SUFFIXES, entries_of, read_document
-from pytest_skillopt.suites.formats.values import as_flag, as_list, as_text, field, place_of
+from pytest_skillopt.suites.formats.values import as_flag, as_id, as_list, as_text, field, place_of
 from pytest_skillopt.suites.items import Ids
 from pytest_skillopt.suites.layout import Layout, skill_in
 from pytest_skillopt.suites.paths import children, confined, project_root
 from pytest_skillopt.suites.problems import Problems
-from pytest_skillopt.suites.splits import split_named
+from pytest_skillopt.suites.splits import own_split
 
 _QUERY = ("query", "prompt")
 _WAZA_LISTS = {"should_trigger_prompts": True, "should_not_trigger_prompts": False}
@@ -70,13 +70,11 @@ def _entries(path: Path) -> Iterator[tuple[Any, Any, Place]]:
 
 
 def _item(entry: Any, wanted: Any, place: Place, ids: Ids, extra: Mapping[str, Any]) -> tuple[str, Item]:
-    query, split = as_text(field(entry, *_QUERY), '"query"'), as_text(field(entry, "split"), '"split"')
+    query = as_text(field(entry, *_QUERY), '"query"')
     if not query or wanted is None:
         raise ValueError('a trigger test needs a "query", and "should_trigger" as true or false')
-    if split and not split_named(split):
-        raise ValueError(f"its split is {split!r}. Write train, val or test")
     item = Item(
-        as_text(field(entry, "id"), '"id"') or ids.unique(f"query-{digest(query)[:8]}"),
+        as_id(field(entry, "id")) or ids.unique(f"query-{digest(query)[:8]}"),
         query,
         (Check("triggers", as_flag(wanted, '"should_trigger"')),),
         notes=f"{as_text(field(entry, 'reason', 'notes'), 'the reason')}\n{_NOTE}".strip(),
@@ -85,7 +83,7 @@ def _item(entry: Any, wanted: Any, place: Place, ids: Ids, extra: Mapping[str, A
         place=place,
         agent="trigger",
     )
-    return split_named(split) or "all", item
+    return own_split(field(entry, "split")) or "all", item
 
 
 def _other_skills(folder: Path, places: Sequence[str]) -> dict[str, str]:

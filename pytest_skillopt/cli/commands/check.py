@@ -10,6 +10,8 @@ from typing import Any
 
 import pytest
 
+from pytest_skillopt.cli.commands import BAD_INPUT, add_overrides
+from pytest_skillopt.cli.project import find_skills
 from pytest_skillopt.core.errors import InputError, SkilloptError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
@@ -19,13 +21,12 @@ from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.suites.advice import item_advice, size_advice
 from pytest_skillopt.suites.baseline_file import BASELINE_FILE, read_baseline
 from pytest_skillopt.suites.config import config_in
-from pytest_skillopt.suites.layout import skills_under
-from pytest_skillopt.suites.loading import find_suites, inspect_suite, suite_names
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.loading import inspect_suite, suite_names
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.skill_advice import skill_advice
 from pytest_skillopt.suites.validation import missing_splits
 
-BAD_INPUT = 4
 Report = dict[str, Any]
 
 
@@ -33,9 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="suites, skills or folders of them (default: here)")
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
     parser.add_argument("--strict", action="store_true", help="exit 4 on a warning too")
-    parser.add_argument(
-        "--set", "--skillopt-set", action="append", default=[], metavar="KEY=VALUE", help="override a config key"
-    )
+    add_overrides(parser)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -79,8 +78,7 @@ def _reports(paths: Sequence[Path], folders: Sequence[Path], registry: Registry,
         covered.add(suite.skill_path.resolve())
         reports.append(_suite_report(name, suite, problems))
     for path in paths:
-        skills = skills_under(path) if path.is_dir() else [path] if path.suffix.lower() == ".md" else []
-        for skill in skills:
+        for skill in find_skills(path):
             if skill.resolve() not in covered:
                 covered.add(skill.resolve())
                 reports.append(_skill_report(skill))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from pytest_skillopt.cli.commands import add_overrides
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.plugin.flags import positive
 
@@ -16,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("path", nargs="?", type=Path, default=Path(), metavar="PATH", help="a suite or a skill (default: the one here)")
     add("--items", type=positive(int), default=ITEMS, metavar="N", help=f"how many to add (default: {ITEMS})")
     add("--optimizer", metavar="PROVIDER:MODEL", help="the model that drafts them (default: the suite's)")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="override a key of skillopt.yaml")
+    add_overrides(parser)
     add("--max-calls", type=positive(int), metavar="N", help="make no more model calls than this")
     add("--max-cost", type=positive(float), metavar="USD", help="spend no more than this")
 

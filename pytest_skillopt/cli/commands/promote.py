@@ -5,14 +5,13 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from pytest_skillopt.cli.commands import STOPPED
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here, printable
 from pytest_skillopt.engine.promotion import Promotion, find_run
 from pytest_skillopt.report import wording
 from pytest_skillopt.report.caveats import caveats
-
-DECLINED = 2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     say(*(f"forced: {objection}" for objection in objections))
     if not options.yes and not _agreed(f"Replace {promotion.skill_path} and update {promotion.baseline_path}?"):
         say("Nothing was changed.")
-        return DECLINED
+        return STOPPED
     backup = promotion.carry_out()
     say(f"Promoted. The earlier files are in {backup}", f"Commit {promotion.skill_path} and {promotion.baseline_path}.")
     return 0

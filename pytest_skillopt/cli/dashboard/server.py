@@ -15,7 +15,7 @@ from pytest_skillopt.cli.dashboard.runs import Runs
 from pytest_skillopt.cli.dashboard.suites import Suites
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.plugin.registry import load_registry, project_config
-from pytest_skillopt.suites.loading import find_suites
+from pytest_skillopt.suites.discovery import find_suites
 
 HOST = "127.0.0.1"
 LARGEST_REQUEST = 64 * 1024

@@ -12,7 +12,8 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.models.specs import ROLES
-from pytest_skillopt.suites.loading import find_suites, load_suite
+from pytest_skillopt.suites.discovery import find_suites
+from pytest_skillopt.suites.loading import load_suite
 
 
 class Suites:

@@ -15,8 +15,7 @@ from pytest_skillopt.cli.growth.drafting import Draft, Drafter, JsonDrafter, Lin
 from pytest_skillopt.cli.growth.placing import Placer
 from pytest_skillopt.cli.growth.screening import Screen
 from pytest_skillopt.cli.project import say
-from pytest_skillopt.core.decoding import decode
-from pytest_skillopt.core.errors import CallError, InputError, Stopped, StopReason
+from pytest_skillopt.core.errors import CallError, Stopped, StopReason
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line, redact
@@ -24,7 +23,9 @@ from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.runner.budget import Limits
 from pytest_skillopt.store.atomic import write_atomically
-from pytest_skillopt.suites.loading import GROWN_FILE
+from pytest_skillopt.suites.formats.json_text import opened_list
+from pytest_skillopt.suites.formats.text import read_text
+from pytest_skillopt.suites.native import GROWN_FILE
 
 #: So many waves in a row that add nothing mean that the model has run dry.
 IDLE_WAVES = 2
@@ -33,7 +34,7 @@ RUN_DRY = "For more, use a stronger --optimizer, or write some in items.json for
 
 def grow(suite: Suite, registry: Registry, wanted: int, limits: Limits) -> None:
     """Add up to so many items to the suite's grown file. Whatever stops it, the items so far are kept."""
-    _open_list(suite.root / GROWN_FILE)
+    _opened(suite.root / GROWN_FILE)
 
     async def work() -> None:
         async with open_models(registry, suite.settings, limits, suite.root) as models:
@@ -152,14 +153,10 @@ def _stored(check: Check) -> dict[str, Any]:
     return {"type": check.type, "value": check.value, **check.options, **weight}
 
 
-def _open_list(path: Path) -> str:
-    """The file up to its last item. It is kept as text, so the items stay just as their reviewer left them."""
-    text = decode(path.read_bytes())[0].lstrip("\ufeff").strip() if path.exists() else "[]"
-    if not (text.startswith("[") and text.endswith("]")):
-        raise InputError(f"{path}: items can be added only to a JSON list. Make it start with [ and end with ].")
-    return text[:-1].rstrip().removesuffix(",")
+def _opened(path: Path) -> tuple[str, str]:
+    """The file is kept as text, so the items stay just as their reviewer left them."""
+    return opened_list(read_text(path) if path.exists() else "[]", str(path))
 
 
 def _append(path: Path, item: dict[str, Any]) -> None:
-    head = _open_list(path)
-    write_atomically(path, f"{head}{'' if head == '[' else ','}\n{json.dumps(item, ensure_ascii=False)}\n]\n")
+    write_atomically(path, json.dumps(item, ensure_ascii=False).join(_opened(path)))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from pytest_skillopt.core.types import Check
 from pytest_skillopt.suites.checks.base import AnswerCheck, comparable, require_text
-from pytest_skillopt.suites.checks.structured import whole_json
+from pytest_skillopt.suites.checks.structured import same_json, whole_json
 
 
 def _quoted(texts: Sequence[str]) -> str:
@@ -64,7 +64,7 @@ class Equals(AnswerCheck):
         if isinstance(check.value, str):
             return comparable(answer, check).strip() == comparable(check.value, check).strip(), ""
         values, seen = whole_json(answer)
-        return values == [check.value], seen
+        return same_json(values, [check.value]), seen
 
 
 class _ManyTexts(AnswerCheck):

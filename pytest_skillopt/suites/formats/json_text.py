@@ -55,6 +55,17 @@ def parse_json(text: str, start: Place) -> list[tuple[Any, Place]]:
     return values
 
 
+def opened_list(text: str, path: str) -> tuple[str, str]:
+    """A list's text before and after the place for one more element, with its comments where they were."""
+    strict = _scan(text, path, 1)[0].rstrip()
+    if not (strict.lstrip().startswith("[") and strict.endswith("]")):
+        raise InputError(f"{path}: items can be added only to a JSON list. Make it start with [ and end with ].")
+    closing, last = len(strict) - 1, len(strict[:-1].rstrip())
+    after_last = text[last:closing].rstrip()
+    needs_comma = strict[last - 1] != "[" and "," not in re.sub(_COMMENT, "", after_last, flags=re.DOTALL)
+    return f"{text[:last]}{',' * needs_comma}{after_last}\n", f"\n{text[closing:].rstrip()}\n"
+
+
 def _scan(text: str, path: str, line: int) -> tuple[str, list[int]]:
     """Strict JSON of the same shape, and the line on which each object opens, in the order that they close."""
     pieces: list[str] = []

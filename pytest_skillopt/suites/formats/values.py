@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 import unicodedata
@@ -88,6 +89,11 @@ def as_text(value: Any, what: str = "the value") -> str:
     if isinstance(value, dict | list):
         raise ValueError(f"{what} must be one text, not a {'list' if isinstance(value, list) else 'mapping'}. Quote it")
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def text_of(value: Any) -> str:
+    """As `as_text`, but a mapping or a list is written as JSON."""
+    return json.dumps(plain(value), ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)
 
 
 def as_id(value: Any) -> str:

@@ -11,9 +11,9 @@ from pytest_skillopt.core.types import Check, Place
 from pytest_skillopt.suites import limits
 from pytest_skillopt.suites.check_specs import NEGATED_RUBRIC, make_check
 from pytest_skillopt.suites.formats.text import read_text
-from pytest_skillopt.suites.formats.values import as_list, as_number, as_text, field
+from pytest_skillopt.suites.formats.values import as_list, as_number, as_text, field, text_of
 from pytest_skillopt.suites.promptfoo.cases import FILE, Config, is_code
-from pytest_skillopt.suites.promptfoo.templates import Unrunnable, render, text_of
+from pytest_skillopt.suites.promptfoo.templates import Unrunnable, render
 
 _SAME = re.compile(r"i?contains(-all|-any)?|equals|starts-with|regex|is-json|contains-json")
 _RUBRICS = {
@@ -24,41 +24,11 @@ _RUBRICS = {
     "model-graded-factuality": "The answer agrees in its facts with this: {}",
 }
 _SHORTHANDS = {"grade": "llm-rubric", "fn": "javascript", "eval": "javascript"}
-_OTHERS = [
-    "javascript",
-    "python",
-    "ruby",
-    "webhook",
-    "similar",
-    "levenshtein",
-    "rouge-n",
-    "bleu",
-    "gleu",
-    "meteor",
-    "latency",
-    "cost",
-    "perplexity",
-    "perplexity-score",
-    "classifier",
-    "moderation",
-    "answer-relevance",
-    "context-recall",
-    "context-relevance",
-    "context-faithfulness",
-    "is-sql",
-    "contains-sql",
-    "is-xml",
-    "contains-xml",
-    "is-html",
-    "contains-html",
-    "is-refusal",
-    "is-valid-openai-tools-call",
-    "is-valid-openai-function-call",
-    "is-valid-function-call",
-    "select-best",
-    "finish-reason",
-    "word-count",
-]
+_OTHERS = re.compile(
+    r"javascript|python|ruby|webhook|similar|levenshtein|rouge-n|[bg]leu|meteor|latency|cost|perplexity(-score)?"
+    r"|classifier|moderation|answer-relevance|context-(recall|relevance|faithfulness)|(is|contains)-(sql|xml|html)"
+    r"|is-refusal|is-valid-(openai-tools|openai-function|function)-call|select-best|finish-reason|word-count"
+)
 _CELL = re.compile(r"(not-)?([a-z-]+)(?:\([\d.]+\))?(?::(.*))?", re.DOTALL)
 
 
@@ -69,7 +39,7 @@ def _from_cell(cell: str) -> dict[str, Any]:
     if match := _CELL.fullmatch(cell.strip()):
         kind = _SHORTHANDS.get(match[2], match[2])
         takes_no_value = kind.startswith("is-") or kind.endswith(("-json", "-sql", "-xml", "-html"))
-        known = _SAME.fullmatch(kind) or kind in _RUBRICS or kind in _OTHERS
+        known = _SAME.fullmatch(kind) or kind in _RUBRICS or _OTHERS.fullmatch(kind)
         if known and (match[3] is not None or takes_no_value or "(" in cell):
             return {"type": (match[1] or "") + kind, "value": (match[3] or "").strip() or None}
     return {"type": "equals", "value": cell}

@@ -10,12 +10,12 @@ from typing import Any
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.suites.formats.json_text import parse_json
 from pytest_skillopt.suites.formats.text import read_text
-from pytest_skillopt.suites.formats.values import as_list, as_text, field
+from pytest_skillopt.suites.formats.values import as_list, as_text, field, text_of
 from pytest_skillopt.suites.items import FIELDS
 from pytest_skillopt.suites.layout import SKILL_FILES
 from pytest_skillopt.suites.paths import Includes
 from pytest_skillopt.suites.promptfoo.cases import FILE, Config, is_code
-from pytest_skillopt.suites.promptfoo.templates import render, text_of
+from pytest_skillopt.suites.promptfoo.templates import render
 
 _SKILL_PATH = re.compile(rf"(?i)(?:\S*[/\\])?(?:{'|'.join(map(re.escape, SKILL_FILES))})")
 _FILE_NAME = re.compile(r"[\w./*-]+\.(?:txt|md|j2|json|ya?ml|[cm]?[jt]s|py)(?::\w+)?")

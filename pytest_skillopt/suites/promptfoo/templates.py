@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.formats.values import as_text, plain
+from pytest_skillopt.suites.formats.values import plain, text_of
 
 _TAG = re.compile(r"\{\{-?([^{}]*?)-?\}\}|\{%")
 _COMMENT = re.compile(r"\{#(?:(?!\{#).)*?#\}", re.DOTALL)
@@ -17,10 +17,6 @@ _NAME = re.compile(r"[^\W\d][\w-]*(?:\.[\w-]+)*")
 
 class Unrunnable(Exception):
     """What cannot be run here, and is skipped with this reason."""
-
-
-def text_of(value: Any) -> str:
-    return json.dumps(plain(value), ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)
 
 
 _FILTERS: dict[str, Callable[[Any], Any]] = {
