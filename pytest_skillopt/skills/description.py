@@ -19,7 +19,7 @@ def description_of(skill: Skill) -> str:
     if not (entry := _ENTRY.search(skill.frontmatter)):
         return ""
     with suppress(yaml.YAMLError, ValueError, RecursionError):
-        if isinstance(value := yaml.load(f"key:{entry[1]}", yaml.BaseLoader)["key"], str):
+        if isinstance(value := yaml.load(f"key: {entry[1]}", yaml.BaseLoader)["key"], str):
             return value.strip()
     return " ".join(entry[1].split())  # Agents load skills whose YAML is invalid, such as with a bare colon.
 

@@ -23,6 +23,7 @@ from pytest_skillopt.suites.check_specs import (
     parse_checks,
 )
 from pytest_skillopt.suites.checks import CHECKS
+from pytest_skillopt.suites.checks.base import canonical
 from pytest_skillopt.suites.files import TABLES, entries_of, read_document, unread_lists
 from pytest_skillopt.suites.formats import values
 from pytest_skillopt.suites.formats.values import (
@@ -109,8 +110,15 @@ class Ids:
         self._seen[name] += 1
         return name if self._seen[name] == 1 else f"{name}-{self._seen[name]}"
 
-    def of(self, *content: object) -> str:
-        return self.unique(f"item-{digest(*content)[:10]}")
+    def of(self, *content: object, prefix: str = "item") -> str:
+        return self.unique(f"{prefix}-{digest(*map(_composed, content))[:10]}")
+
+
+def _composed(content: object) -> object:
+    """An id decides its item's split, so it must not follow how an editor encodes accents."""
+    if isinstance(content, dict):
+        return {key: _composed(value) for key, value in content.items()}
+    return canonical(content) if isinstance(content, str) else content
 
 
 @dataclass

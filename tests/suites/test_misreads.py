@@ -9,6 +9,8 @@ import pytest
 from openpyxl import Workbook
 
 from pytest_skillopt.cli.main import main
+from pytest_skillopt.skills.description import description_of
+from pytest_skillopt.skills.document import parse_skill
 from tests.suites.conftest import checks_of, item, skips_of
 
 NOT_RUDE = ("grader", "This is NOT true of the answer: Is rude", {})
@@ -153,3 +155,25 @@ def test_check_is_quiet_when_its_reader_leaves(folder, capsys, monkeypatch):
         patch.setattr(sys, "stdout", pipe)
         code = main(["check", str(folder.path)])
     assert (code, capsys.readouterr().err) == (2, "")
+
+
+def test_an_id_does_not_follow_how_accents_are_encoded(folder):
+    ids = set()
+    for word in ("caf\u00e9", "cafe\u0301"):
+        folder.write("items.json", [{"prompt": word, "contains": "KB"}])
+        folder.write("triggers.json", [{"query": word, "should_trigger": True}])
+        folder.write("promptfooconfig.json", {"prompts": ["{{q}}"], "tests": [{"vars": {"q": word}}]})
+        ids.add(tuple(folder.items(f"env.name={name}")[0].id for name in ("items", "triggers", "promptfoo")))
+    assert len(ids) == 1
+
+
+@pytest.mark.parametrize(("column", "warned"), [("q", False), ("Q", True)])
+def test_a_prompts_var_that_no_test_sets_is_named(folder, column, warned):
+    folder.write("tests.csv", f"{column},__expected\nhello,contains: KB")
+    folder.write("promptfooconfig.json", {"prompts": ["Say {{ q | trim }}"], "tests": "file://tests.csv"})
+    assert any("no test sets the prompt's var q" in text for text in folder.problems().warnings) == warned
+
+
+@pytest.mark.parametrize("gap", ["", "\u00a0", " ", "\t", "\n  "])
+def test_a_description_is_read_whatever_follows_its_colon(gap):
+    assert description_of(parse_skill(f"---\ndescription:{gap}Answers.\n---\nHi\n")) == "Answers."

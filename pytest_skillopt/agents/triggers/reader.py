@@ -8,7 +8,6 @@ from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Check, Item, Place
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import read_skill, skill_name
@@ -74,7 +73,7 @@ def _item(entry: Any, wanted: Any, place: Place, ids: Ids, extra: Mapping[str, A
     if not query or wanted is None:
         raise ValueError('a trigger test needs a "query", and "should_trigger" as true or false')
     item = Item(
-        as_id(field(entry, "id")) or ids.unique(f"query-{digest(query)[:8]}"),
+        as_id(field(entry, "id")) or ids.of(query, prefix="query"),
         query,
         (Check("triggers", as_flag(wanted, '"should_trigger"')),),
         notes=f"{as_text(field(entry, 'reason', 'notes'), 'the reason')}\n{_NOTE}".strip(),

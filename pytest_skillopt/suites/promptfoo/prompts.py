@@ -15,7 +15,7 @@ from pytest_skillopt.suites.items import FIELDS
 from pytest_skillopt.suites.layout import SKILL_FILES
 from pytest_skillopt.suites.paths import Includes
 from pytest_skillopt.suites.promptfoo.cases import FILE, Config, is_code
-from pytest_skillopt.suites.promptfoo.templates import render
+from pytest_skillopt.suites.promptfoo.templates import render, vars_in
 
 _SKILL_PATH = re.compile(rf"(?i)(?:\S*[/\\])?(?:{'|'.join(map(re.escape, SKILL_FILES))})")
 _FILE_NAME = re.compile(r"[\w./*-]+\.(?:txt|md|j2|json|ya?ml|[cm]?[jt]s|py)(?::\w+)?")
@@ -41,6 +41,12 @@ class Prompt:
         with config.problems.at(config.place):
             for prompt in prompts[:1]:
                 self._load(as_text(field(prompt, "raw", "id") if isinstance(prompt, dict) else prompt, "a prompt"))
+
+        given_vars = {name.partition(".")[0] for case in config.cases for name in case.vars}
+        # A template's own logic may set a name, and its tests are skipped anyway.
+        wanted = {name for _, template in self._turns if "{%" not in template for name in vars_in(template)}
+        if config.cases and (unset := sorted(wanted - given_vars - {"env"})):
+            self._warn(f"no test sets the prompt's var {unset[0]}, so it is left empty. Check its spelling and case")
 
     def _warn(self, text: str) -> None:
         self._config.problems.warnings.append(f"{self._config.place.path}: {text}.")

@@ -46,6 +46,10 @@ def resolved(variables: Mapping[str, Any]) -> dict[str, Any]:
     return {name: resolve(name, ()) for name in variables}
 
 
+def vars_in(template: str) -> set[str]:
+    return {name for tag in _TAG.finditer(_COMMENT.sub("", template)) if _NAME.fullmatch(name := _var_of(tag))}
+
+
 def _var_of(tag: re.Match[str]) -> str:
     return re.split(r"[.|]", tag[1] or "", maxsplit=1)[0].strip()
 
