@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import hidden_rules
 from tests.support.project import EXAMPLES, OPENAI
-from tests.support.server import Raw
+from tests.support.server import Raw, completion
 
 ONE_ITEM = {"test": hidden_rules.items("test", 1, ["refunds"])}
 
@@ -22,6 +22,7 @@ def test_each_provider_sends_its_own_key_and_fields(project, server, monkeypatch
     monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", server.url)
     monkeypatch.setenv("AZURE_OPENAI_API_KEY", "azure-key-for-tests")
     monkeypatch.setenv("OPENAI_ORG_ID", "our-organisation")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "admin-key-for-tests")
     for provider in ("openai", "anthropic", "azure", "compatible"):
         target = f"{provider}:{provider}" + (f"@{server.url}/v1" if provider == "compatible" else "")
         project.suite(provider, ONE_ITEM, model={"target": target, "target_max_tokens": 99})
@@ -38,10 +39,35 @@ def test_each_provider_sends_its_own_key_and_fields(project, server, monkeypatch
     assert sent["azure"].headers["authorization"] == "Bearer azure-key-for-tests"
     assert "anthropic-key-for-tests" in str(sent["anthropic"].headers)
     assert "key-for-tests" not in str(sent["compatible"].headers)
+    assert not any("admin-key" in str(call.headers) for call in server.calls)
+    assert sent["anthropic"].headers["anthropic-version"]
     assert [name for name, call in sent.items() if "our-organisation" in str(call.headers)] == ["openai"]
     assert sent["openai"].body["max_completion_tokens"] == sent["compatible"].body["max_tokens"] == 99
     assert sent["anthropic"].body["system"][0]["cache_control"] == {"type": "ephemeral"}
     assert not any("temperature" in call.body for call in server.calls)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_the_extra_body_has_the_last_word_and_a_reply_needs_no_usage_or_label(project, server, provider):
+    extra = {"temperature": 0.7, "top_k": 5}
+    project.suite(splits=ONE_ITEM, model={"target_temperature": 0.1, "target_extra_body": extra})
+    server.respond = lambda call: Raw(
+        200, completion(call, "KB-11").body | {"usage": None}, {"Content-Type": "text/plain"}
+    )
+    evaluate(project, f"--skillopt-target={provider}:target").assert_outcomes(passed=2)
+
+    (call,) = server.calls
+    assert extra.items() <= call.body.items()
+    assert project.result()["usage"]["target"]["input_tokens"] == 0
+
+
+def test_connections_are_kept_for_the_next_call(project, server, monkeypatch):
+    connections, accept = [], server.process_request
+    monkeypatch.setattr(server, "process_request", lambda *one: (connections.append(one), accept(*one)))
+    project.suite(splits={"test": hidden_rules.items("test", 20, ["refunds"])})
+    evaluate(project, *OPENAI, "--skillopt-concurrency=3")
+    assert len(server.calls) == 20
+    assert len(connections) <= 3
 
 
 @pytest.mark.parametrize(("provider", "role"), [("openai", "target"), ("anthropic", "optimizer")])

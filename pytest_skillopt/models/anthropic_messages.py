@@ -2,70 +2,41 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
-from pytest_skillopt.core.calls import ModelSpec, Provider, Reply, Request
+from pytest_skillopt.core.calls import ModelSpec, Reply, Request
 from pytest_skillopt.models import http
 from pytest_skillopt.models.client import output_limit
+from pytest_skillopt.models.sdk import SdkProvider, tokens
 
 DEFAULT_MAX_TOKENS = 8192
 
 
-class Anthropic(Provider):
-    calls_tools = True
-    sees_images = True
+class Anthropic(SdkProvider):
+    package, call_path, models_path = "anthropic", "/v1/messages", "/v1/models"
 
     def __init__(self, spec: ModelSpec) -> None:
-        super().__init__(spec)
         url = spec.base_url or os.environ.get("ANTHROPIC_BASE_URL") or "https://api.anthropic.com"
-        self._url = http.endpoint(spec, url, "ANTHROPIC_BASE_URL")
+        super().__init__(spec, http.endpoint(spec, url, "ANTHROPIC_BASE_URL"))
         token = http.api_key(spec, "ANTHROPIC_AUTH_TOKEN", required=False)
         key = http.api_key(spec, "ANTHROPIC_API_KEY", required=not token)
         self._credential: dict[str, Any] = {"api_key": key} if key else {"auth_token": token}
 
-    @property
-    def identity(self) -> str:
-        return self._url
-
-    @cached_property
-    def _client(self) -> Any:
-        import anthropic
-
-        # With a timeout of its own, the SDK also allows long replies without streaming.
-        timeout = anthropic.Timeout(None, connect=http.CONNECT_SECONDS)
-        return anthropic.AsyncAnthropic(base_url=self._url, max_retries=0, timeout=timeout, **self._credential)
-
-    async def prepare(self) -> None:
-        import anthropic
-
-        await http.probe(
-            anthropic, self.spec, self._url, lambda: self._client.models.list(timeout=http.CONNECT_SECONDS)
-        )
-
-    async def complete(self, request: Request) -> Reply:
-        import anthropic
-
-        body = self._body(request)
-        with http.translated(anthropic, self.spec, self._url):
-            return request.closed_by(self._reply(await self._client.messages.create(**body)))
+    def _new_client(self, **options: Any) -> Any:
+        return self._sdk.AsyncAnthropic(**self._credential, **options)
 
     def _body(self, request: Request) -> dict[str, Any]:
-        # These go in the body because not every version of the SDK takes them as arguments.
-        extra = json.loads(self.spec.extra_body)
-        if self.spec.temperature is not None:
-            extra.setdefault("temperature", self.spec.temperature)
-        if self.spec.reasoning_effort:
-            extra.setdefault("output_config", {"effort": self.spec.reasoning_effort})
-        body = {
+        body: dict[str, Any] = {
             "model": self.spec.name,
             "max_tokens": output_limit(self, request) or DEFAULT_MAX_TOKENS,
             "messages": _turns(request.messages),
-            "extra_body": extra,
         }
+        if self.spec.temperature is not None:
+            body["temperature"] = self.spec.temperature
+        if self.spec.reasoning_effort:
+            body["output_config"] = {"effort": self.spec.reasoning_effort}
         if request.system:
             body["system"] = [{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]
         if tools := request.data.get("tools"):
@@ -75,28 +46,29 @@ class Anthropic(Provider):
             ]
         return body
 
-    def _reply(self, message: Any) -> Reply:
+    def _reply(self, document: Any) -> Reply:
         fresh, output, read, written = (
-            getattr(message.usage, f"{name}_tokens", 0) or 0
+            tokens(document.get("usage"), f"{name}_tokens")
             for name in ("input", "output", "cache_read_input", "cache_creation_input")
         )
-        calls = [{"id": b.id, "name": b.name, "arguments": b.input} for b in message.content if b.type == "tool_use"]
+        blocks, stop = document["content"], document.get("stop_reason")
+        calls = [
+            {"id": block.get("id"), "name": block.get("name"), "arguments": block.get("input")}
+            for block in blocks
+            if block.get("type") == "tool_use"
+        ]
         # The API wants the thinking that led to a tool call sent back with its result.
-        thinking = [block.to_dict() for block in message.content if block.type in ("thinking", "redacted_thinking")]
+        thinking = [block for block in blocks if block.get("type") in ("thinking", "redacted_thinking")]
         return Reply(
-            "".join(block.text for block in message.content if block.type == "text"),
+            "".join(block["text"] for block in blocks if block.get("type") == "text"),
             input_tokens=fresh + read + written,
             output_tokens=output,
             cache_read_tokens=read,
             cache_write_tokens=written,
-            cut_off=message.stop_reason in ("max_tokens", "model_context_window_exceeded"),
-            refused=message.stop_reason == "refusal",
+            cut_off=stop in ("max_tokens", "model_context_window_exceeded"),
+            refused=stop == "refusal",
             data={"tool_calls": calls, **({"thinking": thinking} if thinking else {})} if calls else {},
         )
-
-    async def close(self) -> None:
-        if "_client" in vars(self):
-            await self._client.close()
 
 
 def _turns(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from types import ModuleType
@@ -57,8 +57,8 @@ def translated(sdk: ModuleType, spec: ModelSpec, url: str) -> Iterator[None]:
     except sdk.APIConnectionError as error:
         cause = one_line(str(error.__cause__ or "") or str(error))
         raise CallError(f"cannot reach {url} ({cause}). Check the URL and the server", Fault.CONNECTION) from None
-    except (sdk.APIError, ValueError, AttributeError, TypeError, LookupError) as error:
-        # The SDKs do not validate a 200, so a malformed one fails only when it is read.
+    except (sdk.APIError, ValueError, AttributeError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        # A 200 is not validated, so a malformed one fails only when it is read.
         raise CallError(f"malformed reply from {url} ({type(error).__name__})", Fault.SERVER) from None
 
 
@@ -96,10 +96,11 @@ def _retry_after(error: Any) -> float | None:
     return None
 
 
-async def probe(sdk: ModuleType, spec: ModelSpec, url: str, list_models: Callable[[], Awaitable[object]]) -> None:
+@contextmanager
+def probing(sdk: ModuleType, spec: ModelSpec, url: str) -> Iterator[None]:
     """Listing models is free and shows a dead endpoint or bad key. Any other failure proves nothing."""
     try:
-        await list_models()
+        yield
     except sdk.AuthenticationError as error:
         if "scope" not in str(error).lower():  # A restricted key may chat but not list.
             raise _from_status(spec, error) from None
