@@ -26,6 +26,29 @@ def test_with_no_flag_the_plugin_is_inert(project):
     assert not (project.path / "outputs").exists()
 
 
+def test_a_job_leaves_its_process_as_it_was_and_the_users_asserts_rewritten(project):
+    suite = project.suite()
+    (suite / "conftest.py").write_text(
+        "try:\n    assert 1 + 1 == 3\nexcept AssertionError as error:\n    print(error)\n"
+    )
+    script = """
+import gc, sys, pytest
+before = gc.get_threshold()
+pytest.main(["--skillopt-eval=suites", "--skillopt-target=scripted", "-s"])
+print("restored:", gc.get_threshold() == before, gc.get_freeze_count())
+print("rewritten:", "@pytest_ar" in vars(sys.modules["pytest_skillopt.engine.run"]))
+"""
+    ran = project.pytester.runpython_c(script)
+    ran.stdout.fnmatch_lines(["*assert (1 + 1) == 3", "restored: True 0", "rewritten: False"])
+
+
+def test_a_failed_checks_teardown_output_is_shown(project):
+    project.suite()
+    project.pytester.makepyfile(tidy="def pytest_runtest_teardown():\n    print('tidied up')\n")
+    ran = project.pytest("--skillopt-eval=suites", *SCRIPTED, "-x", "-p", "tidy")
+    ran.stdout.fnmatch_lines(["*Captured stdout teardown*", "tidied up"])
+
+
 def test_every_check_is_collected_with_a_readable_id_and_its_splits_marker(project):
     project.suite()
     project.pytester.makepyfile("def test_unrelated(): assert False")

@@ -18,7 +18,7 @@ from pytest_skillopt.plugin import ci_outputs
 from pytest_skillopt.plugin.collection import Collection, narrowed
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
 from pytest_skillopt.plugin.planning import arguments, as_usage_errors, make_plans, read_options
-from pytest_skillopt.plugin.terminal import Progress, write_summary
+from pytest_skillopt.plugin.terminal import Progress, drop_silent_reports, write_summary
 from pytest_skillopt.plugin.workers import Workers
 from pytest_skillopt.runner.background import run_in_background
 from pytest_skillopt.runner.bench import Split
@@ -104,6 +104,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        drop_silent_reports(self._config)
         if not (self._lab and self._finished) or session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
             return
         code = 0 if self._config.option.skillopt_dry_run else exit_code(self._lab.conclusions)

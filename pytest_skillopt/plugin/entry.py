@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import pytest
 
@@ -34,15 +38,43 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "skillopt(calls, rerun, must_pass): how to run a Python test that is an item")
     if config.pluginmanager.has_plugin(HOST) or not flags.has_job(config.option) or config.option.help:
         return
-    # A job's imports and results live to the end, and sweeping them again and again took a tenth of its time.
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], 50_000), *usual[1:])
-    config.add_cleanup(lambda: gc.set_threshold(*usual))
+    config.pluginmanager.register(_FewerSweeps(config), "skillopt-sweeps")
     if hasattr(config, "workerinput"):
-        from pytest_skillopt.plugin.on_worker import OnWorker
+        with _not_rewritten(config):
+            from pytest_skillopt.plugin.on_worker import OnWorker
 
         config.pluginmanager.register(OnWorker(config), "skillopt-worker")
     else:
-        from pytest_skillopt.plugin.controller import Controller
+        with _not_rewritten(config):
+            from pytest_skillopt.plugin.controller import Controller
 
         config.pluginmanager.register(Controller(config), "skillopt-controller")
+
+
+@contextmanager
+def _not_rewritten(config: pytest.Config) -> Iterator[None]:
+    """pytest rewrites the asserts of a plugin's whole package, so each fresh install would compile it all again."""
+    rewriter: object = config.pluginmanager.rewrite_hook
+    places = [(place, finder) for place, finder in enumerate(sys.meta_path) if finder is rewriter]
+    for _, finder in places:  # None, with --assert=plain.
+        sys.meta_path.remove(finder)
+    try:
+        yield
+    finally:
+        for place, finder in places:
+            sys.meta_path.insert(place, finder)
+
+
+class _FewerSweeps:
+    """A job's imports and results live to the end, so looking among them for garbage only takes time."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        usual = gc.get_threshold()
+        gc.set_threshold(max(usual[0], 50_000), *usual[1:])
+        config.add_cleanup(lambda: gc.set_threshold(*usual))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        # pytest sweeps everything as it ends, and Python does as it exits. A caller of pytest.main lives on between.
+        gc.freeze()
+        session.config.add_cleanup(gc.unfreeze)
+        atexit.register(gc.freeze)

@@ -67,6 +67,13 @@ class Progress:
             self._writer.write(_ERASE, flush=True)
 
 
+def drop_silent_reports(config: pytest.Config) -> None:
+    """For each failure, pytest searches every passed setup and teardown for output: minutes, on a large suite."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and "" in reporter.stats and config.getoption("durations") is None:
+        reporter.stats[""] = [report for report in reporter.stats[""] if report.sections]
+
+
 def write_summary(reporter: pytest.TerminalReporter, conclusions: Sequence[Conclusion]) -> None:
     reporter.write_sep("=", "skillopt")
     for conclusion in conclusions:
