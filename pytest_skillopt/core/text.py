@@ -13,12 +13,13 @@ _SECRET_SHAPE = re.compile(r"\bsk-[A-Za-z0-9_*-]{16,}|(?<=://)[^/\s:@]+:[^/\s@]+
 _SHORTEST_KEY = 8
 #: Anything shorter may be an ordinary word, as in POSTGRES_PASSWORD=postgres.
 _SHORTEST_UNMISTAKABLE = 16
+_CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
 _secrets: set[str] = set()
 
 
 def digest(*parts: object) -> str:
     """A stable hash of JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+    return hashlib.sha256(_CANONICAL.encode(parts).encode()).hexdigest()
 
 
 def slug(name: str) -> str:
@@ -65,5 +66,7 @@ def redact(text: str, *, lookalikes: bool = True) -> str:
 
 def from_here(text: object) -> str:
     """The text with paths under the working folder made relative."""
+    if os.sep not in str(text):
+        return str(text)
     here = os.getcwd().rstrip(os.sep)  # noqa: PTH109
     return re.sub(rf"(?<![\w./-]){re.escape(here + os.sep)}", "", str(text)) if here else str(text)

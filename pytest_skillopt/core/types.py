@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -82,7 +83,7 @@ class Item:
         """What the target is asked."""
         return f"{self.context}\n\n{self.prompt}" if self.context else self.prompt
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         checks = [(c.type, c.value, dict(c.options), c.weight, c.skip) for c in self.checks]
         return digest(self.id, self.message, checks, dict(self.extra), dict(self.files))
@@ -142,7 +143,7 @@ class Outcome:
     #: "timeout", "judge_error" or "error" when errored.
     error_kind: str = ""
 
-    @property
+    @cached_property
     def status(self) -> Status:
         seen = {result.status for result in self.results}
         return next((s for s in (Status.ERRORED, Status.FAILED, Status.PASSED) if s in seen), Status.SKIPPED)
