@@ -31,6 +31,18 @@ def _ours(folder: Path, items: int) -> Measure:
     return measure([*command, f"--skillopt-concurrency={CONCURRENCY}"], folder, models, exits=(0, 1))
 
 
+def _bare(folder: Path, items: int, way: str) -> Measure:
+    task, models = _task(items)
+    system = {"role": "system", "content": task.skill}
+    bodies = [
+        {"model": "target", "messages": [system, {"role": "user", "content": ticket.question}]}
+        for ticket in task.splits["test"]
+    ]
+    (folder / "bodies.json").write_text(json.dumps(bodies))
+    command = [sys.executable, Path(__file__).with_name("bare_client.py"), way, "bodies.json", CONCURRENCY]
+    return measure(command, folder, models)
+
+
 def _promptfoo(folder: Path, items: int, program: Path) -> Measure:
     task, models = _task(items)
     turns = [{"role": "system", "content": task.skill}, {"role": "user", "content": "{{question}}"}]
@@ -48,22 +60,31 @@ def _promptfoo(folder: Path, items: int, program: Path) -> Measure:
 
 def _row(name: str, tool: Callable[[Path, int], Measure], root: Path, items: int, repeats: int) -> list[object]:
     root.mkdir(exist_ok=True)
+    # An unmeasured short run leaves the bytecode caches that any command but a user's first finds.
+    tool(Path(tempfile.mkdtemp(dir=root)), CONCURRENCY)
     runs = [tool(Path(tempfile.mkdtemp(dir=root)), items) for _ in range(repeats)]
     if wrong := [run.target_calls for run in runs if run.target_calls != items]:
         sys.exit(f"{name} made {wrong[0]} calls for {items} items")
     run = sorted(runs, key=lambda run: run.seconds)[repeats // 2]
     ideal = items * SECONDS_A_CALL / CONCURRENCY
-    figures = (run.seconds, run.seconds / ideal, run.calling_seconds / ideal, run.cpu_seconds)
+    after = run.seconds - run.starting_seconds - run.calling_seconds
+    ratios = (run.seconds / ideal, run.calling_seconds / ideal)
+    figures = (run.seconds, *ratios, run.starting_seconds, after, run.cpu_seconds)
     return [name, f"{items:,}", *(f"{figure:.2f}" for figure in figures), f"{run.megabytes:.0f}"]
 
 
 def compare(root: Path, promptfoo: Path | None, *, repeats: int = 3, large: bool = True) -> None:
-    rows = [_row("pytest-skillopt", _ours, root, ITEMS, repeats)]
+    rows = [
+        _row("bare sockets", partial(_bare, way="sockets"), root, ITEMS, repeats),
+        _row("bare OpenAI SDK", partial(_bare, way="sdk"), root, ITEMS, repeats),
+        _row("pytest-skillopt", _ours, root, ITEMS, repeats),
+    ]
     if promptfoo:
         rows.append(_row("promptfoo", partial(_promptfoo, program=promptfoo), root, ITEMS, repeats))
     if large:
         rows.append(_row("pytest-skillopt", _ours, root, 10 * ITEMS, 1))
-    print_table(("Tool", "Items", "Seconds", "Over ideal", "First call to last", "CPU seconds", "Peak MB"), rows)
+    times = ("Seconds", "Over ideal", "First call to last", "Seconds before", "Seconds after", "CPU seconds")
+    print_table(("Tool", "Items", *times, "Peak MB"), rows)
 
 
 def main() -> None:

@@ -31,6 +31,8 @@ class Measure:
     target_calls_by_split: Counter[str]
     #: From the first call's arrival to the last one's reply.
     calling_seconds: float
+    #: From the command's start to the first call's arrival.
+    starting_seconds: float
 
 
 def measure(
@@ -65,7 +67,8 @@ def measure(
     megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
     calls = (len(server.calls_to(role)) for role in ("target", "optimizer"))
     cpu_seconds = usage.ru_utime + usage.ru_stime
-    return Measure(seconds, cpu_seconds, megabytes, *calls, Counter(models.rolled_out), max(moments) - min(moments))
+    spans = (max(moments) - min(moments), min(moments) - started)
+    return Measure(seconds, cpu_seconds, megabytes, *calls, Counter(models.rolled_out), *spans)
 
 
 def run_pytest(arguments: Sequence[str], output: Path, settings: Iterable[str] = ()) -> list[Path]:
