@@ -21,6 +21,7 @@ _HOMES = {
     "core.extensions": "Agent Attempt CheckType Reader Setup",
     "core.settings": "Settings",
     "core.types": "Check CheckResult Edit Item Outcome Place Rollout Skill Status Verdict",
+    "envs.environment": "Environment",
     "plugin.api": "Result evaluate train",
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
