@@ -72,9 +72,9 @@ class _FewerSweeps:
         usual = gc.get_threshold()
         gc.set_threshold(max(usual[0], 50_000), *usual[1:])
         config.add_cleanup(lambda: gc.set_threshold(*usual))
+        config.add_cleanup(gc.unfreeze)  # Added early, so that it runs after pytest's own.
 
-    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+    def pytest_sessionfinish(self) -> None:
         # pytest sweeps everything as it ends, and Python does as it exits. A caller of pytest.main lives on between.
         gc.freeze()
-        session.config.add_cleanup(gc.unfreeze)
         atexit.register(gc.freeze)
