@@ -2,13 +2,17 @@
 
 import json
 import os
+import shutil
 import socket
+import ssl
+import subprocess
 
 import pytest
 
 from tests.support import hidden_rules
+from tests.support.faults import QUICK_RETRIES
 from tests.support.project import EXAMPLES, OPENAI
-from tests.support.server import Raw, completion
+from tests.support.server import ModelServer, Raw, completion
 
 ONE_ITEM = {"test": hidden_rules.items("test", 1, ["refunds"])}
 
@@ -68,6 +72,41 @@ def test_connections_are_kept_for_the_next_call(project, server, monkeypatch):
     evaluate(project, *OPENAI, "--skillopt-concurrency=3")
     assert len(server.calls) == 20
     assert len(connections) <= 3
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_server_is_called_over_tls_only_if_its_certificate_is_trusted(project, monkeypatch, provider):
+    certificate, key = project.path / "certificate.pem", project.path / "key.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    server = ModelServer(lambda call: "KB-11")
+    server.socket = tls.wrap_socket(server.socket, server_side=True)
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value.replace("http:", "https:"))
+    project.suite(splits={"test": hidden_rules.items("test", 4, ["refunds"])})
+    project.pytester.makeconftest(QUICK_RETRIES)
+
+    with server:
+        refused = evaluate(project, f"--skillopt-target={provider}:target")
+        assert (refused.ret, server.calls) == (2, [])
+        refused.stdout.fnmatch_lines(["*CERTIFICATE_VERIFY_FAILED*"])
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        evaluate(project, f"--skillopt-target={provider}:target").assert_outcomes(passed=8)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_calls_go_through_the_proxy_in_the_environment(project, server, monkeypatch, provider):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HTTP_PROXY", server.url)
+    server.respond = lambda call: "KB-11"
+    project.suite(splits=ONE_ITEM)
+    evaluate(project, f"--skillopt-target={provider}:target").assert_outcomes(passed=2)
+    # A proxy is asked for the whole URL.
+    assert server.calls[0].path.startswith(server.url)
 
 
 @pytest.mark.parametrize(("provider", "role"), [("openai", "target"), ("anthropic", "optimizer")])
