@@ -175,6 +175,18 @@ def test_bad_input_is_exit_4_before_any_call(project, server, items, flags, mess
     assert "Traceback" not in ran.stderr.str() + ran.stdout.str()
 
 
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+def test_a_conftest_hears_of_the_checks_below_it_and_no_others(project, workers):
+    project.suite("desk"), project.suite("till")
+    hook = "def pytest_runtest_setup(item):\n    with open({!r}, 'a') as file:\n        print(item.nodeid, file=file)\n"
+    for folder, name in ((".", "all.txt"), ("suites/till", "till.txt")):
+        (project.path / folder / "conftest.py").write_text(hook.format(name))
+    project.pytest("--skillopt-eval=suites", *SCRIPTED, workers)
+    heard = {name: (project.path / f"{name}.txt").read_text().split() for name in ("all", "till")}
+    assert len(heard["all"]) == 2 * 32
+    assert heard["till"] == [test for test in heard["all"] if test.startswith("suites/till/")]
+
+
 @pytest.mark.parametrize("name", ["bike-shop", "support-desk", "commit-messages"])
 def test_an_example_trains_and_shares_no_prompt_between_splits(project, name):
     prompts = [

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import pluggy
 import pytest
 
 from pytest_skillopt.core.text import one_line
@@ -89,6 +90,13 @@ class CheckTest(pytest.Item):
     def __init__(self, *, suite: str, split: str, item: Item, index: int, **node: Any) -> None:
         super().__init__(**node)
         self.suite, self.split, self.item, self.index = suite, split, item, index
+
+    @property
+    def ihook(self) -> pluggy.HookRelay:
+        """The suite's: pytest knows of no conftest.py for an items folder, since it never walks into one."""
+        suite = self.getparent(SuiteNode)
+        assert suite
+        return suite.ihook
 
     @property
     def _finding(self) -> Finding:
