@@ -22,6 +22,7 @@ VARIANTS = {
     "no shrink": ["optimizer.use_shrink=false"],
     "no early stop": ["train.early_stop=false"],
     "no slow update": ["optimizer.use_slow_update=false"],
+    "no quick gate": ["evaluation.quick_gate=false"],
     "whole batches": ["gradient.end_batch_early=false"],
 }
 # A provider in the suite's conftest.py, so that the simulation needs no server.

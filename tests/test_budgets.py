@@ -140,7 +140,8 @@ def test_the_dry_run_calls_nothing_and_writes_nothing(project, server):
             "*train 16, val 8, test 16",
             "*openai:gpt-4o-mini*",
             "*up to 4 in 4 epochs",
-            "*at most *about $0.*",
+            "*all steps 268 calls*about $0.*",
+            "*at most *about $*",
             "*outputs/desk",
         ]
     )

@@ -12,37 +12,22 @@ from pytest_skillopt.stages.select import edit_budget
 from tests.support import hidden_rules
 from tests.support.hidden_rules import HARMFUL, TOPICS, USELESS, HiddenRules, rule
 from tests.support.in_process import train
+from tests.support.optimizers import (
+    KNOWS_TWO,
+    ONE_STEP,
+    STEPS_ONLY,
+    TASK,
+    WHOLE_BATCHES,
+    appends,
+    optimizer_says,
+    rollouts,
+)
 from tests.support.project import write_suite
-
-TASK = HiddenRules()
-STEPS_ONLY = ("optimizer.use_slow_update=false", "optimizer.use_meta_skill=false")
-ONE_STEP = (*STEPS_ONLY, "train.num_epochs=1")
-WHOLE_BATCHES = "gradient.end_batch_early=false"
-KNOWS_TWO = f"{hidden_rules.SKILL}\n{rule('refunds')}\n{rule('parcels')}\n"
 
 
 @pytest.fixture
 def suite(tmp_path):
     return write_suite(tmp_path / "desk")
-
-
-def appends(*lines):
-    return {"edits": [{"op": "append", "content": line} for line in lines]}
-
-
-def optimizer_says(reply):
-    """The hidden-rules target with another optimizer: a fixed reply, or a function of its prompts."""
-
-    def models(role, system, user):
-        if role == "target":
-            return TASK.reply(role, system, user)
-        return reply(system, user) if callable(reply) else reply
-
-    return models
-
-
-def rollouts(trained, split):
-    return [request for request in trained.requests("rollout") if f"Question {split}" in request.messages[0]["content"]]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -55,7 +40,7 @@ def test_the_exported_skill_has_every_rule_and_nothing_harmful_or_useless(tmp_pa
     assert trained.skill.partition("---\n\n")[2].strip() in {request.system for request in rollouts(trained, "val")}
     for edit in trained.result["edits"]:
         topic = edit["content"].split()[2].rstrip(",")
-        assert edit["fixed"] == [f"val-{topic}-0", f"val-{topic}-1"]
+        assert sorted(edit["fixed"] + edit["likely"]) == [f"val-{topic}-0", f"val-{topic}-1"]
 
 
 def test_a_target_that_answers_at_random_is_seldom_improved(tmp_path):
@@ -111,6 +96,43 @@ def test_shrink_keeps_one_of_two_edits_that_say_the_same(suite):
     assert trained.skill == f"{hidden_rules.SKILL}\n{rule('repairs')}\n{rule('refunds')}\n"
 
 
+def test_shrink_sorts_out_edits_that_share_no_word_with_their_items(tmp_path):
+    needed = {f"- Rule {number}.": topic for number, topic in enumerate(TOPICS[:3])}
+
+    def reply(role, system, user):
+        if role == "optimizer":
+            return appends("- Smile.", *needed)
+        return TASK.reply(role, "\n".join(rule(topic) for line, topic in needed.items() if line in system), user)
+
+    trained = train(write_suite(tmp_path / "desk", hidden_rules.splits(val=5)), reply, *ONE_STEP)
+    assert [edit["content"] for edit in trained.result["edits"]] == list(needed)
+
+
+def test_an_earlier_edit_that_overrules_a_later_one_is_taken_back(suite):
+    harmful = f"- {HARMFUL} for repairs."
+    proposals = iter([(harmful, rule("refunds")), (rule("repairs"),)])
+    settings = (
+        "train.num_epochs=2",
+        "gradient.failure_only=true",
+        "gradient.minibatch_size=16",
+        "optimizer.use_shrink=false",
+    )
+    splits = hidden_rules.splits(topics=["refunds", "repairs", "parcels"])
+    trained = train(
+        write_suite(suite, splits), optimizer_says(lambda *_: appends(*next(proposals))), *STEPS_ONLY, *settings
+    )
+    assert [edit["content"] for edit in trained.steps[1]["blamed"]] == [harmful]
+    assert trained.skill == f"{hidden_rules.SKILL}\n{rule('refunds')}\n{rule('repairs')}\n"
+
+
+def test_blame_drops_one_point_of_the_slow_update(tmp_path):
+    harmful = f"- {HARMFUL} for refunds."
+    reply = {**appends(), "guidance": f"{harmful}\n{rule('repairs')}"}
+    trained = train(write_suite(tmp_path / "desk", skill=KNOWS_TWO), optimizer_says(reply), "train.num_epochs=1")
+    assert [edit["content"] for edit in trained.steps[1]["blamed"]] == [harmful]
+    assert [edit["content"] for edit in trained.result["edits"]] == [rule("repairs")]
+
+
 def test_a_rejected_edit_is_shown_to_the_optimizer_and_never_scored_again(suite):
     trained = train(suite, optimizer_says(appends("- Smile.")), *STEPS_ONLY, "train.patience=3")
     assert [step["action"] for step in trained.steps] == ["rejected", "skipped", "skipped"]
@@ -143,13 +165,38 @@ def test_a_refused_edit_costs_no_rollout(suite):
     assert (report["applied"], len(rollouts(trained, "val"))) == (False, 8)
 
 
-def test_a_batch_ends_once_it_holds_enough_failures_and_unseen_items_come_next(tmp_path):
+def test_a_batch_ends_once_it_holds_enough_failures_and_grows_after_a_step_with_no_gain(tmp_path):
     suite = write_suite(tmp_path / "desk", hidden_rules.splits(train=5))
-    trained = train(
-        suite, optimizer_says(appends()), *STEPS_ONLY, "train.num_epochs=2", "optimizer.lr_scheduler=constant"
-    )
-    assert [step["train"]["items"] for step in trained.steps] == [16, 16]
-    assert len(rollouts(trained, "train")) == 32
+    trained = train(suite, optimizer_says(appends()), *STEPS_ONLY, "train.num_epochs=2")
+    assert [step["train"]["items"] for step in trained.steps] == [8, 16]
+    assert len(rollouts(trained, "train")) == 24
+
+
+def test_train_items_like_the_failing_validation_items_go_first(tmp_path):
+    skill = hidden_rules.SKILL + "\n".join(map(rule, TOPICS[2:]))
+    suite = write_suite(tmp_path / "desk", hidden_rules.splits(train=25), skill)
+    trained = train(suite, TASK.reply, "gradient.failure_only=true")
+    asked = sorted(request.messages[0]["content"].split()[-1] for request in rollouts(trained, "train"))
+    assert asked == ["parcels", "parcels", "refunds", "refunds"]
+    assert trained.result["stop_reason"] == "validation_perfect"
+    assert not any("Question val" in str(request) for role, request in trained.calls if role == "optimizer")
+
+
+def test_failures_are_found_where_no_word_points_to_them(tmp_path):
+    splits = {
+        name: [
+            {"id": f"{name}{n}", "prompt": f"{name}{n}", "checks": [{"type": "contains", "value": "ok"}]}
+            for n in range(30)
+        ]
+        for name in ("train", "val")
+    }
+
+    def reply(role, system, user):
+        if role == "optimizer":
+            return appends("- Mind the sevens.")
+        return "ok" if "sevens" in system or not user.endswith("7") else "no"
+
+    assert "sevens" in train(write_suite(tmp_path / "desk", splits), reply, *ONE_STEP).skill
 
 
 def test_epochs_batches_and_accumulation_set_the_steps(suite):
@@ -171,15 +218,21 @@ def test_schedulers(scheduler, budgets):
 @pytest.mark.parametrize(("scheduler", "chosen"), [("constant", [5, 0, 1, 2]), ("autonomous", [5])])
 def test_ranking_picks_within_the_budget(suite, scheduler, chosen):
     reply = {**appends(*map(rule, TOPICS)), "ranking": [6, 99, 1], "count": 1}
-    trained = train(suite, optimizer_says(reply), *ONE_STEP, f"optimizer.lr_scheduler={scheduler}")
+    trained = train(suite, optimizer_says(reply), *ONE_STEP, WHOLE_BATCHES, f"optimizer.lr_scheduler={scheduler}")
     assert [edit["content"] for edit in trained.steps[0]["edits"]] == [rule(TOPICS[index]) for index in chosen]
     assert trained.steps[0]["fallbacks"] == []
+
+
+def test_one_list_from_failures_is_taken_in_the_order_that_it_was_asked_for(suite):
+    trained = train(suite, optimizer_says(appends(*map(rule, TOPICS))), *ONE_STEP)
+    assert [edit["content"] for edit in trained.steps[0]["edits"]] == list(map(rule, TOPICS[:4]))
+    assert [request.purpose for role, request in trained.calls if role == "optimizer"] == ["reflect_failures"]
 
 
 def test_patches_merge_in_a_tree(suite):
     numbers = iter(range(1000))
     reply = optimizer_says(lambda system, user: appends(f"- Tip {next(numbers)}."))
-    trained = train(suite, reply, *ONE_STEP, "gradient.minibatch_size=2", "gradient.merge_batch_size=2")
+    trained = train(suite, reply, *ONE_STEP, WHOLE_BATCHES, "gradient.minibatch_size=2", "gradient.merge_batch_size=2")
     assert (len(trained.requests("reflect_failures")), len(trained.requests("merge"))) == (8, 4 + 2 + 1)
 
 
@@ -207,7 +260,7 @@ def test_the_slow_update_passes_the_gate_and_the_meta_skill_reaches_only_the_opt
 
 
 def test_a_stage_without_its_own_field_falls_back_and_says_so(suite):
-    trained = train(suite, optimizer_says(appends(*map(rule, TOPICS[:5]))), "train.num_epochs=2")
+    trained = train(suite, optimizer_says(appends(*map(rule, TOPICS[:5]))), WHOLE_BATCHES, "train.num_epochs=2")
     assert trained.steps[0]["fallbacks"] == ["rank: took the edits in the order given"]
     assert trained.folder.json("phases/epoch_01.json")["fallbacks"] == [
         "meta_skill: kept the earlier notes",

@@ -20,6 +20,7 @@ class StopReason(StrEnum):
 
     FINISHED = "finished"
     PERFECT = "validation_perfect"
+    ONLY_SLIPS = "only_slips_left"
     PATIENCE = "patience"
     INTERRUPTED = "interrupted"
     BUDGET_CALLS = "budget_calls"

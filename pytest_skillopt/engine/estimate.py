@@ -11,13 +11,15 @@ from pytest_skillopt.core.calls import Reply
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import count
-from pytest_skillopt.engine.blame import BLAME_ITEMS, BLAME_ROUNDS
+from pytest_skillopt.engine.blame import BLAME_ITEMS, BLAME_ROUNDS, SUSPECTS
 from pytest_skillopt.engine.eval_plan import EvalPlan
 from pytest_skillopt.engine.plan import Plan
-from pytest_skillopt.engine.shrink import GUIDANCE_POINTS, REMOVAL_TRIES, SHRINK_PASSES
+from pytest_skillopt.engine.shrink import REMOVAL_TRIES, SHRINK_PASSES
+from pytest_skillopt.engine.slips import RERUNS
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.runner.budget import Limits
+from pytest_skillopt.skills.edits import GUIDANCE_POINTS
 from pytest_skillopt.stages.rewrite import MOST_HUNKS
 from pytest_skillopt.stages.select import AUTONOMOUS_REACH, edit_budget
 
@@ -59,31 +61,49 @@ def _evaluation_calls(plan: EvalPlan, registry: Registry, *, reruns: bool) -> Co
     return _calls(plan, registry, {split: passes * len(items) for split, items in plan.splits.items()})
 
 
+def _training_calls(plan: Plan, registry: Registry, validation: int) -> Counter[str]:
+    """Every epoch in whole batches, with so many validation rollouts."""
+    sizes, settings = {split: len(items) for split, items in plan.splits.items()}, plan.suite.settings
+    optimizer, epochs = settings.optimizer, settings.train.num_epochs
+    slow = optimizer.use_slow_update * min(optimizer.slow_update_samples, sizes["train"])
+    rollouts = {"train": epochs * (sizes["train"] + slow), "val": validation, "test": 2 * sizes["test"]}
+    batch, reflections = _step(plan)
+    provider = Providers(registry)[plan.models["optimizer"]]
+    each_step = batch if optimizer.writes_lines(provider.embedded) else 2 * reflections + 1
+    return _calls(plan, registry, rollouts, epochs * (steps_an_epoch(plan) * each_step + 2))
+
+
+def _patches(plan: Plan) -> int:
+    settings = plan.suite.settings
+    return settings.train.num_epochs * (steps_an_epoch(plan) + settings.optimizer.use_slow_update)
+
+
+def plain_calls(plan: Plan, registry: Registry) -> Counter[str]:
+    """Every step in full, with one pass over validation each: nothing ends early, and nothing needs a second look."""
+    return _training_calls(plan, registry, (1 + _patches(plan)) * len(plan.splits["val"]))
+
+
 def most_calls(plan: Plan, registry: Registry) -> Counter[str]:
-    """With nothing cached, no early stop and no retry."""
-    sizes = {split: len(items) for split, items in plan.splits.items()}
+    """With nothing cached, no early stop and no retry. No skill is rolled out twice on an item."""
     if isinstance(plan, EvalPlan):
         return _evaluation_calls(plan, registry, reruns=True)
-    optimizer, epochs = plan.suite.settings.optimizer, plan.suite.settings.train.num_epochs
-    steps = epochs * steps_an_epoch(plan)
+    settings, patches, size = plan.suite.settings, _patches(plan), len(plan.splits["val"])
+    optimizer, quick = settings.optimizer, settings.evaluation.quick_gate and settings.train.early_stop
+    steps = settings.train.num_epochs * steps_an_epoch(plan)
     reach = AUTONOMOUS_REACH if optimizer.lr_scheduler == "autonomous" else 1
     edits = sum(edit_budget(optimizer, step + 1, steps) * reach for step in range(steps))
     if optimizer.skill_update_mode != "patch":
         edits = steps * MOST_HUNKS
-    slow = epochs * optimizer.use_slow_update
-    blame = BLAME_ROUNDS * optimizer.use_blame
-    shrinks, pieces = SHRINK_PASSES * optimizer.use_shrink, edits + GUIDANCE_POINTS * bool(slow)
-    passes = 1 + steps * (1 + blame) + slow + shrinks * (2 * pieces + 1 + REMOVAL_TRIES)
-    probes = blame * edits + shrinks * REMOVAL_TRIES * pieces
-    batch, reflections = _step(plan)
-    rollouts = {
-        "train": epochs * sizes["train"] + slow * min(optimizer.slow_update_samples, sizes["train"]),
-        "val": passes * sizes["val"] + probes * min(BLAME_ITEMS, sizes["val"]),
-        "test": 2 * sizes["test"],
-    }
-    provider = Providers(registry)[plan.models["optimizer"]]
-    each_step = batch if optimizer.writes_lines(provider.embedded) else 2 * reflections + 1
-    return _calls(plan, registry, rollouts, steps * each_step + 2 * epochs)
+    probe, whole = min(BLAME_ITEMS, size), size + quick * min(RERUNS, size)
+    suspects = edits + (patches - steps) * GUIDANCE_POINTS
+    # A patch may be gated quickly, then in full, and twice more after confirmations.
+    rounds = optimizer.use_blame * BLAME_ROUNDS
+    gates = (4 if quick else 1) * ((1 + rounds) * patches * whole + rounds * suspects * probe)
+    unblocking = optimizer.use_blame * patches * (SUSPECTS * probe + size)
+    kept = edits + GUIDANCE_POINTS * optimizer.use_slow_update
+    shrinks = optimizer.use_shrink * SHRINK_PASSES * (1 + quick)
+    shrinking = shrinks * ((2 * kept + 1) * size + REMOVAL_TRIES * (whole + kept * probe))
+    return _training_calls(plan, registry, size + gates + unblocking + shrinking)
 
 
 def likely_cost(plan: Plan, calls: Counter[str], registry: Registry) -> float | None:
@@ -145,9 +165,10 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         epochs = plan.suite.settings.train.num_epochs
         rows["steps"] = f"up to {epochs * steps_an_epoch(plan)} in {count(epochs, 'epoch')}"
         rows["one step"] = f"{priced(fewest_calls(plan, registry))}, with the held-out report"
+        rows["all steps"] = f"{priced(plain_calls(plan, registry))}, if nothing ends early or needs a second look"
     if isinstance(plan, EvalPlan) and plan.baseline:
         rows["baseline"] = plan.baseline.source
         rows["usually"] = f"{priced(_evaluation_calls(plan, registry, reruns=False))}, and reruns of items that change"
     rows["at most"] = f"{priced(most_calls(plan, registry))}, without retries"
     rows["files"] = str(plan.output / plan.suite.name)
-    return [f"{plan.suite.name}: {plan.mode}", *(f"  {name:<9}{text}" for name, text in rows.items())]
+    return [f"{plan.suite.name}: {plan.mode}", *(f"  {name:<10}{text}" for name, text in rows.items())]

@@ -8,9 +8,9 @@ from typing import Any
 
 from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.types import Outcome, Status, mean_scores
-from pytest_skillopt.engine.gating import Version
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.engine.update import Decision
+from pytest_skillopt.engine.versions import Trial, Version
 
 DIGEST_CHARS = 400
 
@@ -29,8 +29,8 @@ class History:
             "action": "accepted" if decision.accepted else "rejected" if trial else "skipped",
             "train": mean_scores(train),
             # A candidate that was stopped early has no score to set beside the others.
-            "validation": mean_scores(trial.scores.values()) if trial and trial.complete else None,
-            "best": mean_scores(best.scores.values()),
+            "validation": _score(decision.accepted or trial) if trial and trial.complete else None,
+            "best": _score(best),
             "fixed": trial.fixed if trial else [],
             "broken": trial.broken if trial else [],
             "edits": [vars(edit) for edit in decision.edits],
@@ -48,6 +48,10 @@ class History:
             folder.write_predictions(f"val_{name}", trial.scores.values())
         folder.write_json("history.json", {"steps": self.steps})
         self._run.emit("step", **record)
+
+
+def _score(scored: Version | Trial) -> dict[str, Any]:
+    return {**mean_scores(scored.scores.values()), "trusted": len(scored.trusted)}
 
 
 def _digest(outcome: Outcome) -> dict[str, Any]:

@@ -5,52 +5,60 @@ It depends only on its settings and on the models' replies, so replaying the run
 
 from __future__ import annotations
 
+import asyncio
 import random
 from collections.abc import Callable, Sequence
 
 from pytest_skillopt.core.errors import Stopped, StopReason
+from pytest_skillopt.core.threads import cancel_all
 from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
 from pytest_skillopt.engine.batches import Batches
 from pytest_skillopt.engine.estimate import steps_an_epoch
-from pytest_skillopt.engine.gating import EPSILON, Gate, Kept, Version
-from pytest_skillopt.engine.history import History
+from pytest_skillopt.engine.gating import Gate
+from pytest_skillopt.engine.lineage import Lineage
 from pytest_skillopt.engine.run import Run
-from pytest_skillopt.engine.shrink import Shrinker
 from pytest_skillopt.engine.update import Updater
+from pytest_skillopt.engine.versions import Version
 from pytest_skillopt.skills.edits import EditReport
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.stages.aggregate import aggregate
-from pytest_skillopt.stages.epoch_end import slow_update, update_notes
+from pytest_skillopt.stages.epoch_end import new_notes, slow_update
 from pytest_skillopt.stages.optimizer import Optimizer
 from pytest_skillopt.stages.reflect import Reflection
 from pytest_skillopt.stages.rewrite import rewrite_from_minibatches, rewrite_from_suggestions
 from pytest_skillopt.stages.select import edit_budget, select
 from pytest_skillopt.stages.transcripts import chunks
 
+#: Train failures wanted for each edit that a step may make, and at most for each failing validation item.
+FAILURES_EACH = 2
+
 
 class Loop:
-    def __init__(self, run: Run, train: Sequence[Item], validation: Scores, on_idle: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        run: Run,
+        train: Sequence[Item],
+        validation: Scores,
+        on_idle: Callable[[], None],
+        keep_back: Callable[[Sequence[Item]], None],
+    ) -> None:
         """`validation` is the first skill's. `on_idle` hears when the target has nothing to do."""
         self._run, self._train, self._on_idle = run, train, on_idle
         self._settings = settings = run.plan.suite.settings
-        self.initial = self.current = self.best = Version(run.plan.skill, validation)
-        self.removed: list[Kept] = []
         self._optimizer = Optimizer(run.model("optimizer"), settings, run.lab.registry.checks)
         self._gate = Gate(run.evaluate, settings)
         guards = Guards(run.plan.skill, train, settings.optimizer.max_skill_chars)
         self._updater = Updater(self._gate, guards, self._optimizer.rejections, settings)
-        self._batches = Batches(run.evaluate, settings.gradient)
-        self._history = History(run)
-        self._trouble = ""
+        self.lineage = Lineage(run, self._gate, self._updater, Version(run.plan.skill, validation), keep_back)
+        self._batches = Batches(run.evaluate, train, settings.train.seed)
         self._epoch = self._step = self._steps_without_gain = 0
 
     async def run(self) -> StopReason:
         reason = await self._epochs()
         self._optimizer.require_an_answer()
-        if self._trouble and not self.best.kept:
-            raise Stopped(StopReason.BACKEND, self._trouble)  # "Unchanged" would blame the edits.
-        if self._settings.optimizer.use_shrink:
-            await self._shrink()
+        if self.lineage.trouble and not (self.lineage.best.kept or self.lineage.current.trusted):
+            raise Stopped(StopReason.BACKEND, self.lineage.trouble)  # "Unchanged" would blame the edits.
+        await self.lineage.finish()
         return reason
 
     async def _epochs(self) -> StopReason:
@@ -59,26 +67,26 @@ class Loop:
         for self._epoch in range(1, train.num_epochs + 1):
             seen: Scores = {}
             order = random.Random(f"{train.seed}/{self._epoch}").sample(self._train, len(self._train))
-            for batches in chunks(chunks(order, train.batch_size), train.accumulation):
-                if reason := self._reason_to_stop():
+            for batch in chunks(order, train.batch_size * train.accumulation):
+                if reason := await self._reason_to_stop():
                     return reason
                 self._step += 1
-                seen |= await self._take_step(batches, edit_budget(self._settings.optimizer, self._step, steps))
-            if reason := self._reason_to_stop():
+                seen |= await self._take_step(batch, edit_budget(self._settings.optimizer, self._step, steps))
+            if reason := await self._reason_to_stop():
                 return reason
             await self._end_epoch(seen)
         return StopReason.FINISHED
 
-    async def _take_step(self, batches: Sequence[Sequence[Item]], budget: int) -> Scores:
-        skill, optimizer, mode = self.current.skill, self._optimizer, self._settings.optimizer.skill_update_mode
+    async def _take_step(self, batch: Sequence[Item], budget: int) -> Scores:
+        skill, optimizer, mode = self.lineage.current.skill, self._optimizer, self._settings.optimizer.skill_update_mode
         optimizer.step = self._step
-        scores: Scores = {}
         refused: list[EditReport] = []
         reflection = Reflection(optimizer, skill, budget)
         try:
-            for batch in batches:
-                each = None if mode == "full_rewrite_minibatch" else reflection.add
-                scores |= await self._batches.roll_out(skill, batch, budget, each)
+            each = None if mode == "full_rewrite_minibatch" else reflection.add
+            scores = await self._roll_out(batch, "rollout", budget, each)
+            if self._settings.train.early_stop and not self._gate.failing(self.lineage.current):
+                return scores
             self._run.emit("phase", name="reflect", items=[])
             self._on_idle()
             patches = await reflection.patches()
@@ -93,56 +101,72 @@ class Loop:
             if mode == "rewrite_from_suggestions":
                 edits = await rewrite_from_suggestions(optimizer, skill, edits)
         self._steps_without_gain += 1
-        await self._update(edits, list(scores.values()), refused, kind="step", edit_budget=budget)
+        await self._offer(edits, scores, refused, kind="step", edit_budget=budget)
         return scores
 
-    async def _update(
-        self, edits: Sequence[Edit], train: Sequence[Outcome], refused: Sequence[EditReport], **facts: object
+    async def _roll_out(
+        self, batch: Sequence[Item], phase: str, budget: int, each: Callable[[Outcome], None] | None = None
+    ) -> Scores:
+        """The batch, or at most as many items that are likelier to fail."""
+        current, gradient, tolerant = self.lineage.current, self._settings.gradient, phase != "rollout"
+        if not gradient.end_batch_early:
+            return await self._run.evaluate(current.skill, batch, phase, each=each, tolerant=tolerant)
+        failing = self._gate.failing(current)
+        wanted = min(max(gradient.minibatch_size, FAILURES_EACH * budget), FAILURES_EACH * max(len(failing), 1))
+        # Where a few failures taught nothing, more may.
+        wanted = min(wanted * 2**self._steps_without_gain, 2 * len(batch))
+        reads_successes = each and not (gradient.failure_only or self._optimizer.writes_lines)
+        passing = [outcome.item for outcome in current.scores.values() if outcome.hard and reads_successes]
+        return await self._batches.find_failures(
+            current.skill,
+            failing,
+            phase,
+            wanted=wanted,
+            most=len(batch),
+            needless=self.lineage.only_slips_are_left,
+            passing=passing,
+            each=each,
+            tolerant=tolerant,
+        )
+
+    async def _offer(
+        self, edits: Sequence[Edit], train: Scores, refused: Sequence[EditReport], **facts: object
     ) -> None:
-        decision = await self._updater.decide(self.current, edits, len(self._history.steps) + 1)
-        decision.reports += refused
-        if decision.trial and decision.trial.trouble:
-            self._trouble = (
-                f"step {len(self._history.steps) + 1}'s candidate could not be scored, as {decision.trial.trouble}"
-            )
-            self._run.caveats.append(f"S{self._trouble[1:]}.")
-            self._run.emit("note", text=self._trouble)
-        self.current = decision.accepted or self.current
-        if self._gate.compare(self.best, self.current.skill, self.current.scores).wins:
-            self.best, self._steps_without_gain = self.current, 0
-        fallbacks = self._optimizer.take_fallbacks()
-        self._history.add(decision, train, self.best, epoch=self._epoch, fallbacks=fallbacks, **facts)
+        facts["fallbacks"] = self._optimizer.take_fallbacks()
+        if await self.lineage.offer(edits, list(train.values()), refused, self._epoch, **facts):
+            self._steps_without_gain = 0
 
     async def _end_epoch(self, seen: Scores) -> None:
-        settings, optimizer = self._settings.optimizer, self._optimizer
+        settings, optimizer, current = self._settings.optimizer, self._optimizer, self.lineage.current
         if optimizer.writes_lines:
             return
-        if settings.use_slow_update:
-            # The epoch's first rollouts are paid for, and were made with its earliest skill.
-            sample = [outcome.item for outcome in seen.values()][: settings.slow_update_samples]
-            after = await self._run.evaluate(self.current.skill, sample, "slow update", tolerant=True)
-            self._batches.note(after)
-            guidance = await slow_update(optimizer, self.current.skill, seen, after)
-            usable, refused = self._updater.screen(self.current.skill, guidance)
-            if guidance:
-                await self._update(usable, list(after.values()), refused, kind="slow_update", edit_budget=1)
-        if settings.use_meta_skill and self._epoch < self._settings.train.num_epochs and not self._reason_to_stop():
-            await update_notes(optimizer, self.current.skill, [kept.edit for kept in self.current.kept])
+        notes = []
+        if settings.use_meta_skill and self._epoch < self._settings.train.num_epochs:
+            notes.append(asyncio.create_task(new_notes(optimizer, current.skill, [one.edit for one in current.kept])))
+        guidance, after = [], Scores()
+        try:
+            if settings.use_slow_update:
+                # The epoch's first rollouts were made with its earliest skill.
+                sample = [outcome.item for outcome in seen.values()]
+                sample += [item for item in self._train if item.id not in seen]
+                after = await self._roll_out(sample[: settings.slow_update_samples], "slow update", 1)
+                guidance = await slow_update(optimizer, current.skill, seen, after)
+            for written in notes:
+                optimizer.notes = await written
+        finally:
+            await cancel_all(notes)
         facts = {"epoch": self._epoch, "meta_skill": optimizer.notes, "fallbacks": optimizer.take_fallbacks()}
         self._run.folder.write_json(f"phases/epoch_{self._epoch:02d}.json", facts)
+        if guidance:
+            usable, refused = self._updater.screen(current.skill, guidance)
+            await self._offer(usable, after, refused, kind="slow_update", edit_budget=1)
 
-    def _reason_to_stop(self) -> StopReason | None:
-        train = self._settings.train
-        if train.early_stop and self._gate.headroom(self.best) < EPSILON:
-            return StopReason.PERFECT
-        if train.early_stop and train.patience and self._steps_without_gain >= train.patience:
-            return StopReason.PATIENCE
-        return None
-
-    async def _shrink(self) -> None:
-        shrinker = Shrinker(self._gate, self.initial.skill, self.best)
-        try:
-            self._run.emit("phase", name="shrink", items=[])
-            await shrinker.run()
-        finally:
-            self.best, self.removed = shrinker.best, shrinker.removed
+    async def _reason_to_stop(self) -> StopReason | None:
+        train, lineage = self._settings.train, self.lineage
+        if not train.early_stop:
+            return None
+        if lineage.current.trusted and not self._gate.failing(lineage.current):
+            await lineage.settle()
+        if not self._gate.failing(lineage.best):
+            return StopReason.ONLY_SLIPS if lineage.best.slips else StopReason.PERFECT
+        return StopReason.PATIENCE if 0 < train.patience <= self._steps_without_gain else None

@@ -10,9 +10,10 @@ from pytest_skillopt.agents.python_tests.overlap import Asked
 from pytest_skillopt.core.errors import InputError, Stopped
 from pytest_skillopt.core.threads import cancel_all, gather
 from pytest_skillopt.core.types import Item, Scores, Skill, Status, Verdict, mean_scores
+from pytest_skillopt.engine.credit import listed
 from pytest_skillopt.engine.evaluator import Evaluator
 from pytest_skillopt.engine.findings import finding
-from pytest_skillopt.engine.gating import Kept
+from pytest_skillopt.engine.lineage import Lineage
 from pytest_skillopt.engine.loop import Loop
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.gate.verdict import compare
@@ -38,7 +39,7 @@ class _NotingEvaluator(Evaluator):
 class _Training:
     def __init__(self, run: Run) -> None:
         self._run, self._plan, self._budget = run, run.plan, run.lab.budget
-        self._loop: Loop | None = None
+        self._lineage: Lineage | None = None
         self._first_held_out: list[asyncio.Task[Scores]] = []
         self._asked = Asked()
         if any(item.agent == "python" for item in run.plan.items):
@@ -60,7 +61,7 @@ class _Training:
     async def _optimize(self) -> Stopped | None:
         """Gives the stop of a spent budget, which has kept enough back for the held-out report."""
         run, plan = self._run, self._plan
-        self._budget.reserved = 2 * sum(plan.rollout_calls(plan.splits["test"], run.lab.registry).values())
+        self._keep_back([])
         try:
             async with self._budget.clock():
                 run.emit("phase", name="connect", items=[])
@@ -71,16 +72,32 @@ class _Training:
                 if not scored:
                     why = next((r.evidence for o in validation.values() for r in o.results), "none has a check")
                     raise InputError(f"no validation item could be scored ({why}). Give them checks that can run.")
-                run.emit("best", **mean_scores(scored.values()))
-                self._loop = Loop(run, plan.splits["train"], scored, self._use_idle_target)
-                run.result["stop_reason"] = await self._loop.run()
+                run.emit("best", skill="first", **mean_scores(scored.values()))
+                loop = Loop(run, plan.splits["train"], scored, self._use_idle_target, self._keep_back)
+                self._lineage = loop.lineage
+                run.result["stop_reason"] = await loop.run()
         except Stopped as stop:
             if not stop.reason.is_budget:
                 raise
+            await self._confirm_with_what_is_left()
             return stop
         finally:
             self._budget.reserved = 0
         return None
+
+    def _keep_back(self, validation: Sequence[Item]) -> None:
+        items = [*validation, *self._plan.splits["test"], *self._plan.splits["test"]]
+        self._budget.reserved = sum(self._plan.rollout_calls(items, self._run.lab.registry).values())
+
+    async def _confirm_with_what_is_left(self) -> None:
+        self._keep_back([])
+        try:
+            async with self._budget.clock():
+                if self._lineage:
+                    await self._lineage.confirm()
+        except Stopped as stop:
+            if not stop.reason.is_budget:
+                raise
 
     def _use_idle_target(self) -> None:
         # The first skill's held-out score is needed whatever happens. Under a budget it waits its turn.
@@ -90,7 +107,7 @@ class _Training:
 
     @property
     def _best(self) -> Skill:
-        return self._loop.best.skill if self._loop else self._plan.skill
+        return self._lineage.best.skill if self._lineage else self._plan.skill
 
     async def _judge(self) -> None:
         run, first_skill, items = self._run, self._plan.skill, self._plan.splits["test"]
@@ -118,19 +135,15 @@ class _Training:
                 run.findings[key, index] = finding(outcome, index, excuse)
 
     def _export(self) -> None:
-        run, loop = self._run, self._loop
+        run, lineage = self._run, self._lineage
         run.folder.write(BEST_SKILL, self._best.encode())
         run.folder.write(SCORED_SKILL, self._best.encode())
         run.folder.write("diff.patch", unified_diff(self._plan.skill, self._best, self._plan.skill_path.name))
-        if loop:
-            run.folder.write_predictions("val_best", loop.best.scores.values())
-            baseline, best = (mean_scores(version.scores.values()) for version in (loop.initial, loop.best))
+        if lineage:
+            run.folder.write_predictions("val_best", lineage.best.scores.values())
+            baseline, best = (mean_scores(version.scores.values()) for version in (lineage.initial, lineage.best))
             run.result.update(
                 validation={"baseline": baseline, "best": best},
-                edits=list(map(_listed, loop.best.kept)),
-                removed=list(map(_listed, loop.removed)),
+                edits=listed(lineage.best.kept, lineage.best.scores),
+                removed=listed(lineage.removed, lineage.best.scores),
             )
-
-
-def _listed(kept: Kept) -> dict[str, object]:
-    return {**vars(kept.edit), "step": kept.step, "fixed": kept.fixed, "broke": kept.broke, "proven": kept.proven}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.report.wording import passed
+from pytest_skillopt.report.wording import STEP_KINDS, passed
 
 
 def event_line(event: Event) -> str:
@@ -16,12 +16,14 @@ def event_line(event: Event) -> str:
     elif event.kind == "note":
         line = data["text"]
     elif event.kind == "best":
-        line = f"the first skill passes {passed(data)} on validation"
+        line = f"the {data['skill']} skill passes {passed(data)} on validation"
     elif event.kind == "step":
-        name = f"step {data['step']}" + (" (slow update)" if data["kind"] == "slow_update" else "")
-        tried = f"{count(len(data['edits']), 'edit')} {data['action']}" if data["edits"] else "no usable edit"
+        name = f"step {data['step']}{STEP_KINDS[data['kind']]}"
+        train = f"train {passed(data['train'])}, " if data["train"]["items"] else ""
+        nothing = "no edit added" if data["blamed"] else "no usable edit"
+        tried = f"{count(len(data['edits']), 'edit')} {data['action']}" if data["edits"] else nothing
         blamed = f", {len(data['blamed'])} blamed" if data["blamed"] else ""
-        line = f"{name}: train {passed(data['train'])}, {tried}{blamed}, best on validation {passed(data['best'])}"
+        line = f"{name}: {train}{tried}{blamed}, best on validation {passed(data['best'])}"
     elif event.kind == "finish" and data["message"]:
         line = f"{data['status']} ({data['stop_reason']})"
     return printable(from_here(line))

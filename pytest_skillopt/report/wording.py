@@ -15,13 +15,15 @@ RUN_TYPES = {
 ENDINGS = {
     "finished": "ran every epoch",
     "validation_perfect": "stopped because validation is perfect",
+    "only_slips_left": "stopped because what still fails on validation passed when run again",
     "patience": "stopped because validation had stopped improving (train.patience)",
 }
+STEP_KINDS = {"step": "", "slow_update": " (slow update)", "regate": " (an earlier step, gated again)"}
 
 
 def passed(score: Mapping[str, Any]) -> str:
     share = f" ({score['hard']:.0%})" if score["items"] else ""
-    return f"{score['passed']} of {score['items']}{share}"
+    return f"{'up to ' if score.get('trusted') else ''}{score['passed']} of {score['items']}{share}"
 
 
 def points(change: float) -> str:
@@ -78,7 +80,8 @@ def edit_text(edit: Mapping[str, Any]) -> str:
 
 
 def edit_effect(edit: Mapping[str, Any], most: int | None = None) -> str:
-    return f"{'fixed' if edit['proven'] else 'its step fixed'} {some(edit['fixed'], most) or 'nothing'}"
+    likely = f"; likely {some(edit['likely'], most)}" if edit["likely"] else ""
+    return f"{'fixed' if edit['proven'] else 'its step fixed'} {some(edit['fixed'], most) or 'nothing'}{likely}"
 
 
 def item_state(prediction: Mapping[str, Any]) -> str:

@@ -18,7 +18,9 @@ _SLOW = re.compile(f"{SLOW_START}(.*?){SLOW_END}", re.DOTALL)
 _PROTECTED = re.compile(r"<!-- (SLOW_UPDATE|FROZEN)_START -->.*?(?:<!-- \1_END -->|\Z)", re.DOTALL)
 _MARKER = re.compile(r"<!-- (?:SLOW_UPDATE|FROZEN)_(?:START|END) -->")
 #: Between the paragraphs and list items of a text.
-POINT_BREAK = re.compile(r"\n{2,}|\n(?=(?:[-*+]|\d+[.)])\s)")
+_POINT_BREAK = re.compile(r"\n{2,}|\n(?=(?:[-*+]|\d+[.)])\s)")
+#: The most pieces that the slow update is cut into, for blame and shrink.
+GUIDANCE_POINTS = 8
 _LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)]|\|)\s")
 
 
@@ -49,10 +51,14 @@ def slow_guidance(skill: Skill) -> str:
     return match[1].strip() if match else ""
 
 
+def guidance_points(guidance: str) -> list[str]:
+    return [point.strip("\n") for point in _POINT_BREAK.split(guidance.strip(), maxsplit=GUIDANCE_POINTS - 1)]
+
+
 def without_repeats(guidance: str, skill: Skill) -> str:
     """The points of the guidance that the rest of the skill does not already make."""
     rest = f"\n{_SLOW.sub('', skill.body)}\n"
-    return "\n".join(point for point in POINT_BREAK.split(guidance.strip()) if f"\n{point.strip()}\n" not in rest)
+    return "\n".join(point for point in _POINT_BREAK.split(guidance.strip()) if f"\n{point.strip()}\n" not in rest)
 
 
 def _apply(skill: Skill, edit: Edit) -> Skill:

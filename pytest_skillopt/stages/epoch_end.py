@@ -15,17 +15,19 @@ FIXED_SHOWN = 4
 
 
 async def slow_update(optimizer: Optimizer, skill: Skill, before: Scores, after: Scores) -> list[Edit]:
-    """Guidance from the same train items early in the epoch and at its end."""
-    pairs = [(before[key].hard, now) for key, now in after.items() if now.scored and before[key].scored]
-    worse = [now for was, now in pairs if was and not now.hard]
-    stuck = [now for was, now in pairs if not was and not now.hard]
-    if not worse and not stuck:
+    """Guidance from train items at the epoch's end, set beside how they did earlier in it."""
+    passed = {key: outcome.hard for key, outcome in before.items() if outcome.scored}
+    failing = [now for now in after.values() if now.scored and not now.hard]
+    worse = [now for now in failing if passed.get(now.item.id)]
+    stuck = [now for now in failing if not passed.get(now.item.id)]
+    better = [now for key, now in after.items() if now.hard and passed.get(key) == 0]
+    if not failing:
         return []
     sections = {
         "current_guidance": slow_guidance(skill),
         "got_worse": transcripts(worse),
         "still_failing": transcripts(stuck),
-        "got_better": transcripts([now for was, now in pairs if now.hard and not was][:FIXED_SHOWN]),
+        "got_better": transcripts(better[:FIXED_SHOWN]),
     }
     reply = await optimizer.consult("slow_update", skill, sections, wants="guidance") or {}
     if not isinstance(guidance := reply.get("guidance"), str):
@@ -35,10 +37,10 @@ async def slow_update(optimizer: Optimizer, skill: Skill, before: Scores, after:
     return [Edit(SLOW_UPDATE, content=guidance)] if guidance.strip() else []
 
 
-async def update_notes(optimizer: Optimizer, skill: Skill, accepted: Sequence[Edit]) -> None:
+async def new_notes(optimizer: Optimizer, skill: Skill, accepted: Sequence[Edit]) -> str:
     record = {"edits_that_helped": edits_as_json(accepted)}
     reply = await optimizer.consult("meta_skill", skill, record, wants="meta_skill") or {}
     if isinstance(notes := reply.get("meta_skill"), str):
-        optimizer.notes = clip(notes, NOTES_CHARS)
-    else:
-        optimizer.fell_back("meta_skill", "kept the earlier notes")
+        return clip(notes, NOTES_CHARS)
+    optimizer.fell_back("meta_skill", "kept the earlier notes")
+    return optimizer.notes

@@ -64,4 +64,4 @@ class Reflection:
         sections = {source: transcripts(minibatch), "most_edits": str(self._budget)}
         wanted = [text for outcome in minibatch for text in missing_texts(outcome, optimizer.checks)]
         reply = await optimizer.consult(f"reflect_{source}", self._skill, sections, wanted=wanted)
-        return Patch(source, edits_in(reply))
+        return Patch(source, edits_in(reply), ranked=source == "failures")

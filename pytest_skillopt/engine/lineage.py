@@ -1,0 +1,160 @@
+"""The line of accepted skills. A patch may be accepted on trust, but `best` is always scored on all of validation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from pytest_skillopt.core.text import count
+from pytest_skillopt.core.types import Edit, Item, Outcome, mean_scores
+from pytest_skillopt.engine.blame import BLAME_ITEMS
+from pytest_skillopt.engine.gating import Gate
+from pytest_skillopt.engine.history import History
+from pytest_skillopt.engine.run import Run
+from pytest_skillopt.engine.shrink import Shrinker
+from pytest_skillopt.engine.slips import RERUNS
+from pytest_skillopt.engine.update import Decision, Updater
+from pytest_skillopt.engine.versions import Kept, Version
+from pytest_skillopt.skills.edits import EditReport
+
+#: So many patches accepted on trust are confirmed before training goes on.
+TRUSTED_PATCHES = 6
+
+
+class Lineage:
+    def __init__(
+        self, run: Run, gate: Gate, updater: Updater, initial: Version, keep_back: Callable[[Sequence[Item]], None]
+    ) -> None:
+        """`keep_back` hears of the items that a confirmation may yet have to roll out."""
+        self._run, self._gate, self._updater, self._keep_back = run, gate, updater, keep_back
+        self.initial = self.current = self.best = initial
+        self.removed: list[Kept] = []
+        #: Why the last candidate that could not be scored was not.
+        self.trouble = ""
+        self._history = History(run)
+        #: The patches between `best` and `current` that were accepted on trust, by step.
+        self._on_trust: dict[int, list[Edit]] = {}
+        self._shrunk: Version | None = None
+        self._looked_finished = False
+        self._epoch = 0
+
+    async def offer(
+        self,
+        edits: Sequence[Edit],
+        train: Sequence[Outcome],
+        refused: Sequence[EditReport],
+        epoch: int,
+        **facts: object,
+    ) -> bool:
+        """Gate a patch and record the step. Says whether it brought a gain."""
+        self._epoch = epoch
+        if not self._gate.trusts or len(self._on_trust) >= TRUSTED_PATCHES:
+            await self.confirm()
+        decision = await self._updater.decide(self.current, edits, quick=self._gate.trusts)
+        if decision.undecided:
+            await self.confirm()
+            decision = await self._updater.decide(self.current, edits, quick=False)
+        step, leader = len(self._history.steps) + 1, self._leader
+        decision = await self._updater.unblock(self.initial.skill, self.current, decision, step)
+        decision.reports += refused
+        if decision.trial and decision.trial.trouble:
+            self.trouble = f"step {step}'s candidate could not be scored, as {decision.trial.trouble}"
+            self._run.caveats.append(f"S{self.trouble[1:]}.")
+            self._run.emit("note", text=self.trouble)
+        if accepted := self._updater.conclude(self.current, decision, step):
+            self._on_trust[step] = decision.edits
+            self._move_to(accepted)
+        self._history.add(decision, train, self._leader, epoch=epoch, **facts)
+        return self._leader is not leader
+
+    @property
+    def _leader(self) -> Version:
+        return self.current if self.current.trusted else self.best
+
+    def _move_to(self, version: Version) -> None:
+        self.current = version
+        self._keep_back([outcome.item for outcome in version.scores.values()] if version.trusted else [])
+        if not version.trusted:
+            self._on_trust = {}
+            if self._beats(version, self.best):
+                self.best = version
+
+    def _beats(self, version: Version, other: Version) -> bool:
+        return self._gate.compare(other, version.skill, version.scores, version.slips).wins
+
+    async def only_slips_are_left(self) -> bool:
+        """Run the last few failing items again, before train is searched for a fault that may not be there."""
+        current, failing = self.current, self._gate.failing(self.current)
+        if not (self._gate.trusts and 0 < len(failing) <= RERUNS):
+            return False
+        slips = await self._gate.slips.among(failing, current.skill)
+        self.current = replace(current, slips=(*current.slips, *slips))
+        if self.best is current:
+            self.best = self.current
+        return not self._gate.failing(self.current)
+
+    async def settle(self) -> None:
+        """Confirm, for a run that looks finished. Shrink goes first, since its pass over validation confirms too."""
+        if self.current.trusted and not self._looked_finished:
+            self._looked_finished = True
+            await self._shrink(self.current)
+        await self.confirm()
+
+    async def finish(self) -> None:
+        await self.settle()
+        await self._shrink(self.best)
+
+    async def _shrink(self, version: Version) -> None:
+        if not self._run.plan.suite.settings.optimizer.use_shrink or version is self._shrunk:
+            return
+        shrinker = Shrinker(self._gate, self.initial.skill, version)
+        try:
+            self._run.emit("phase", name="shrink", items=[])
+            await shrinker.run()
+        finally:
+            if not shrinker.best.trusted and (version is self.best or self._beats(shrinker.best, self.best)):
+                self.best = self._shrunk = shrinker.best
+                self.removed += shrinker.removed
+                self._move_to(self.best)
+                if version.trusted:
+                    self._announce()
+
+    async def confirm(self) -> None:
+        """Roll out what was trusted. If items turn out broken, the patches are gated again with an eye on those."""
+        base, patches, gated_again = self.best, self._on_trust, False
+        while self.current.trusted:
+            self._keep_back([])
+            trial = await self._gate.confirm(self.current)
+            scored = self.current.after(trial, self.current.kept)
+            # Whatever follows may be cut short by a budget.
+            self._move_to(scored)
+            if trial.broken:
+                broken = count(len(trial.broken), "trusted item")
+                self._run.emit("note", text=f"{broken} failed, so the steps taken on trust are gated again")
+                if gated_again:
+                    self._gate.slips.call_erratic()
+                self.current = await self._gate_again(base, patches, trial.broken[:BLAME_ITEMS])
+                gated_again = True
+            if not self.current.trusted:
+                # Of two that score the same, the one gated later has had more blamed on it.
+                self.best = self.best if self._beats(self.best, self.current) else self.current
+                self._move_to(self.best)
+                self._announce()
+
+    async def _gate_again(self, base: Version, patches: dict[int, list[Edit]], watched: Sequence[str]) -> Version:
+        quick, version = self._gate.trusts, base
+        changed: list[Decision] = []
+        for step, edits in patches.items():
+            decision = await self._updater.decide(version, edits, watched, quick=quick)
+            if decision.undecided:
+                self._gate.slips.call_erratic()
+                return await self._gate_again(base, patches, watched)
+            version = self._updater.conclude(version, decision, step) or version
+            if decision.blamed or not decision.accepted or (decision.trial and decision.trial.broken):
+                changed.append(decision)
+        for decision in changed:
+            self._history.add(decision, [], version, epoch=self._epoch, kind="regate", edit_budget=0, fallbacks=[])
+        return version
+
+    def _announce(self) -> None:
+        self._run.emit("best", skill="best", **mean_scores(self.best.scores.values()))
