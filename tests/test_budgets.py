@@ -141,7 +141,7 @@ def test_the_dry_run_calls_nothing_and_writes_nothing(project, server):
             "*openai:gpt-4o-mini*",
             "*up to 4 in 4 epochs",
             "*all steps 268 calls*about $0.*",
-            "*at most *about $*",
+            "*at most *about $0.*",
             "*outputs/desk",
         ]
     )

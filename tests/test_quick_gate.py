@@ -86,10 +86,17 @@ def test_a_slip_is_reported_as_failed_but_costs_no_edit_and_no_search(tmp_path, 
         knows_all = all(rule(topic) in system for topic in TOPICS) and BLANK.strip() not in system
         return "Oops." if knows_all and user == f"Question val0 about {slipping}" else TASK.reply(role, system, user)
 
-    trained = train(write_suite(tmp_path / "desk", hidden_rules.splits(train=10), KNOWS_FOUR), reply, *STEPS_ONLY)
+    splits = hidden_rules.splits(train=10, val=5)
+    splits["val"] = [item for item in splits["val"] if slipping not in item["id"] or item["id"].endswith("0")]
+    trained = train(write_suite(tmp_path / "desk", splits, KNOWS_FOUR), reply, *STEPS_ONLY)
     assert [topic for topic in TOPICS if rule(topic) not in trained.skill] == []
-    assert (trained.result["stop_reason"], trained.result["validation"]["best"]["passed"]) == ("only_slips_left", 7)
+    assert (trained.result["stop_reason"], trained.result["validation"]["best"]["passed"]) == ("only_slips_left", 35)
     assert len(rollouts(trained, "train")) < 20
+
+
+def test_nothing_is_trusted_on_a_small_split(tmp_path):
+    trained = train(write_suite(tmp_path / "desk", hidden_rules.splits(val=2), KNOWS_FOUR), TASK.reply, *TWO_AT_A_TIME)
+    assert [step["best"]["trusted"] for step in trained.steps] == [0, 0]
 
 
 def test_a_target_that_slips_often_is_no_longer_trusted(suite):

@@ -15,7 +15,7 @@ from pytest_skillopt.engine.blame import BLAME_ITEMS, BLAME_ROUNDS, SUSPECTS
 from pytest_skillopt.engine.eval_plan import EvalPlan
 from pytest_skillopt.engine.plan import Plan
 from pytest_skillopt.engine.shrink import REMOVAL_TRIES, SHRINK_PASSES
-from pytest_skillopt.engine.slips import RERUNS
+from pytest_skillopt.engine.slips import most_slips
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.runner.budget import Limits
@@ -88,13 +88,14 @@ def most_calls(plan: Plan, registry: Registry) -> Counter[str]:
     if isinstance(plan, EvalPlan):
         return _evaluation_calls(plan, registry, reruns=True)
     settings, patches, size = plan.suite.settings, _patches(plan), len(plan.splits["val"])
-    optimizer, quick = settings.optimizer, settings.evaluation.quick_gate and settings.train.early_stop
+    optimizer, reruns = settings.optimizer, most_slips(size)
+    quick = settings.evaluation.quick_gate and settings.train.early_stop and reruns > 0
     steps = settings.train.num_epochs * steps_an_epoch(plan)
     reach = AUTONOMOUS_REACH if optimizer.lr_scheduler == "autonomous" else 1
     edits = sum(edit_budget(optimizer, step + 1, steps) * reach for step in range(steps))
     if optimizer.skill_update_mode != "patch":
         edits = steps * MOST_HUNKS
-    probe, whole = min(BLAME_ITEMS, size), size + quick * min(RERUNS, size)
+    probe, whole = min(BLAME_ITEMS, size), size + quick * reruns
     suspects = edits + (patches - steps) * GUIDANCE_POINTS
     # A patch may be gated quickly, then in full, and twice more after confirmations.
     rounds = optimizer.use_blame * BLAME_ROUNDS

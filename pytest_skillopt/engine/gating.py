@@ -19,14 +19,14 @@ EPSILON = 1e-9
 
 
 class Gate:
-    def __init__(self, evaluate: Evaluator, settings: Settings) -> None:
+    def __init__(self, evaluate: Evaluator, settings: Settings, items: int) -> None:
         self.evaluate = evaluate
         self._settings = settings.evaluation
         # With the gate off every candidate becomes the current skill, so it needs all its scores.
         self._races = settings.train.early_stop and settings.evaluation.use_gate
-        self._quick = self._races and settings.evaluation.quick_gate
+        self.slips = Slips(evaluate, items)
+        self._quick = self._races and settings.evaluation.quick_gate and self.slips.most > 0
         self._soft_weight = {"hard": 0, "soft": 1}.get(self._settings.gate_metric, self._settings.gate_mixed_weight)
-        self.slips = Slips(evaluate)
 
     @property
     def trusts(self) -> bool:

@@ -12,7 +12,6 @@ from pytest_skillopt.engine.gating import Gate
 from pytest_skillopt.engine.history import History
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.engine.shrink import Shrinker
-from pytest_skillopt.engine.slips import RERUNS
 from pytest_skillopt.engine.update import Decision, Updater
 from pytest_skillopt.engine.versions import Kept, Version
 from pytest_skillopt.skills.edits import EditReport
@@ -85,7 +84,7 @@ class Lineage:
     async def only_slips_are_left(self) -> bool:
         """Run the last few failing items again, before train is searched for a fault that may not be there."""
         current, failing = self.current, self._gate.failing(self.current)
-        if not (self._gate.trusts and 0 < len(failing) <= RERUNS):
+        if not (self._gate.trusts and failing):
             return False
         slips = await self._gate.slips.among(failing, current.skill)
         self.current = replace(current, slips=(*current.slips, *slips))

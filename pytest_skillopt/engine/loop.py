@@ -46,7 +46,7 @@ class Loop:
         self._run, self._train, self._on_idle = run, train, on_idle
         self._settings = settings = run.plan.suite.settings
         self._optimizer = Optimizer(run.model("optimizer"), settings, run.lab.registry.checks)
-        self._gate = Gate(run.evaluate, settings)
+        self._gate = Gate(run.evaluate, settings, len(validation))
         guards = Guards(run.plan.skill, train, settings.optimizer.max_skill_chars)
         self._updater = Updater(self._gate, guards, self._optimizer.rejections, settings)
         self.lineage = Lineage(run, self._gate, self._updater, Version(run.plan.skill, validation), keep_back)
