@@ -1,7 +1,7 @@
 """Train with each mechanism switched off in turn.
 
 python -m benchmarks.ablation                  the simulated task; proves mechanics only
-python -m benchmarks.ablation --model local    a slice of BANKING77 on a real model
+python -m benchmarks.ablation --model local    the bike shop and a slice of BANKING77, on a real model
 """
 
 import argparse
@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 from statistics import fmean
 
+import yaml
+
 from benchmarks.harness import run_pytest, uncached_calls
 from benchmarks.public_data import DATASETS, split
 from tests.support import hidden_rules
-from tests.support.project import SHARED, write_suite
+from tests.support.project import EXAMPLES, SHARED, write_suite
 
 BANKING_SIZES = (24, 20, 30)
 VARIANTS = {
@@ -63,6 +65,17 @@ def ablate(suites: Path, output: Path, settings: list[str], columns: list[str]) 
         print(f"| {name} | {' | '.join(means)} |", flush=True)
 
 
+def bike_shop_suite(folder: Path, seed: int) -> Path:
+    """Half of its train items move to validation, which is otherwise too small for the quick gate."""
+    shop = EXAMPLES / "bike-shop"
+    items = {name: json.loads((shop / name / "items.json").read_text()) for name in ("train", "val", "test")}
+    moved = [item for item in items["train"] if item["id"].endswith("-2")]
+    items |= {"train": [item for item in items["train"] if item not in moved], "val": items["val"] + moved}
+    config = yaml.safe_load((shop / "skillopt.yaml").read_text())
+    config["train"]["seed"] = seed
+    return write_suite(folder, items, (shop / "SKILL.md").read_text(), **config)
+
+
 def banking_suite(data: Path, folder: Path) -> Path:
     """From rows that benchmarks.public_data leaves alone, since the one-line optimizer was tuned on its rows."""
     dataset = DATASETS["banking10"]
@@ -83,13 +96,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--model", help="provider:model, as target and optimizer")
     parser.add_argument("--data", type=Path, default=SHARED / "datasets", help="the folder that holds banking10.csv")
-    parser.add_argument("--seeds", type=int, default=20, help="for the simulated task")
+    parser.add_argument("--seeds", type=int, default=20, help="for the simulated task and the bike shop")
     parser.add_argument("--output", type=Path, default=Path("outputs/ablation"), help="keeps a real model's replies")
     options = parser.parse_args()
     if options.model:
         output = options.output.resolve()
-        suite = banking_suite(options.data, output / "banking10")
-        ablate(suite, output / "runs", [f"model.target={options.model}"], ["first skill", "held-out", "calls", "edits"])
+        for seed in range(options.seeds):
+            bike_shop_suite(output / f"bike-shop-{options.seeds}" / f"seed-{seed}", seed)
+        for suites in (output / f"bike-shop-{options.seeds}", banking_suite(options.data, output / "banking10")):
+            print(f"\n{suites.name}")
+            columns = ["first skill", "held-out", "calls", "edits"]
+            ablate(suites, output / "runs", [f"model.target={options.model}"], columns)
         return
     for noise in (0, 0.05, 0.15):
         print(f"\nSimulated (mechanics only), {noise:.0%} of answers flipped, mean of {options.seeds} seeds")
