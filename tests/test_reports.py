@@ -29,7 +29,7 @@ SYMPTOMS = {
         "gradient.minibatch_size",
     ),
     "Some items never pass": (
-        {"val": ("ffp", "pfp"), "steps": [step("accepted", fixed=["val-0"]), step("rejected"), step("rejected")]},
+        {"val": ("ffpp", "pfpf"), "steps": [step("accepted", fixed=["val-0"]), step("rejected"), step("rejected")]},
         "2 items failed each of 3 or more tries: train-1, val-1.",
     ),
     "Noise is above the gain": ({"test": ("ffffpppp", "ppffpppp")}, "model.target_temperature=0"),

@@ -142,8 +142,12 @@ def _hopeless_in_validation(training: _Training) -> list[str]:
     if 1 + len(training.having("accepted")) + len(training.having("rejected")) < TRIES:
         return []
     moved = {key for step in training.steps for key in (*step["fixed"], *step["broken"])}
-    failing = (p["id"] for p in training.run.predictions("val_best") if p["status"] == "failed")
-    return [key for key in failing if key not in moved]
+    first, best = (
+        [p["id"] for p in training.run.predictions(name) if p["status"] == "failed"]
+        for name in ("val_initial", "val_best")
+    )
+    unmoved = set(first) - moved
+    return [key for key in best if key in unmoved]
 
 
 def _noise_above_the_gain(training: _Training) -> Diagnosis | None:
