@@ -88,6 +88,12 @@ def _in_hindsight(goals: Sequence[Trained], ladders: Sequence[Sequence[tuple[int
     ]
 
 
+def _ratios(ours: Sequence[Trained], theirs: Sequence[Trained]) -> list[str]:
+    figures = ("target_calls", "optimizer_calls", "seconds")
+    totals = ([sum(getattr(run.measure, name) for run in runs) for runs in (ours, theirs)] for name in figures)
+    return [f"{mine / other:.2f}" for mine, other in totals]
+
+
 def main() -> None:
     arguments = _arguments()
     if arguments.skillopt or arguments.gepa or arguments.promptfoo:
@@ -114,6 +120,8 @@ def main() -> None:
         if len(hindsight) > 1:
             header = ("Fewest target calls to reach our score", *(f"Seed {seed}" for seed in arguments.seeds))
             print_table(header, ([name, *calls] for name, calls in hindsight.items()))
+            header = ("Ours as a share of", "Target calls", "Optimizer calls", "Seconds")
+            print_table(header, ([name, *_ratios(ours, runs)] for name, runs in results.items() if name != US))
         if arguments.promptfoo:
             evaluation.compare(root, arguments.promptfoo)
 
