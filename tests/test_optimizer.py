@@ -182,6 +182,11 @@ def test_train_items_like_the_failing_validation_items_go_first(tmp_path):
     assert not any("Question val" in str(request) for role, request in trained.calls if role == "optimizer")
 
 
+def test_an_epochs_last_step_is_not_held_to_the_items_left_over(tmp_path):
+    trained = train(write_suite(tmp_path / "desk"), optimizer_says(appends()), *ONE_STEP, "train.batch_size=15")
+    assert [step["train"]["items"] for step in trained.steps] == [8, 15]
+
+
 def test_failures_are_found_where_no_word_points_to_them(tmp_path):
     splits = {
         name: [

@@ -47,22 +47,19 @@ class Batches:
         After a wave with no failure, `needless` may call the search off.
         Until some item has passed, a few like the `passing` ones come along, so that there is a success to read.
         """
-        order = self._likest(skill, like)
+        most = min(most, len(self._train))
+        wanted, order = min(wanted, 2 * most), self._likest(skill, like)
         along = [] if self._passed_under or not passing else list(islice(self._likest(skill, passing), LIKELY_PASSES))
         along = along[: max(most - wanted, 0)]
-        waiting, scores, failures = (
-            islice((item for item in order if item not in along), most - len(along)),
-            Scores(),
-            0,
-        )
+        waiting = islice((item for item in order if item not in along), most - len(along))
+        scores, failures = Scores(), 0
         while 2 * failures < wanted:
             # Whole waves, sized by the failure rate so far: no call that was paid for is thrown away.
             wave = list(islice(waiting, math.ceil((wanted - failures) * (len(scores) + 1) / (failures + 1))))
             if not wave:
                 break
-            out_of = min(most, len(self._train))
             wave += [] if scores else along
-            scores |= await self._evaluate(skill, wave, phase, each=each, tolerant=tolerant, out_of=out_of)
+            scores |= await self._evaluate(skill, wave, phase, each=each, tolerant=tolerant, out_of=most)
             failures = sum(outcome.status is Status.FAILED for outcome in scores.values())
             if not failures and await needless():
                 break

@@ -66,8 +66,8 @@ def _training_calls(plan: Plan, registry: Registry, validation: int) -> Counter[
     sizes, settings = {split: len(items) for split, items in plan.splits.items()}, plan.suite.settings
     optimizer, epochs = settings.optimizer, settings.train.num_epochs
     slow = optimizer.use_slow_update * min(optimizer.slow_update_samples, sizes["train"])
-    rollouts = {"train": epochs * (sizes["train"] + slow), "val": validation, "test": 2 * sizes["test"]}
     batch, reflections = _step(plan)
+    rollouts = {"train": epochs * (steps_an_epoch(plan) * batch + slow), "val": validation, "test": 2 * sizes["test"]}
     provider = Providers(registry)[plan.models["optimizer"]]
     each_step = batch if optimizer.writes_lines(provider.embedded) else 2 * reflections + 1
     return _calls(plan, registry, rollouts, epochs * (steps_an_epoch(plan) * each_step + 2))

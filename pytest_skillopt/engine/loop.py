@@ -51,6 +51,7 @@ class Loop:
         self._updater = Updater(self._gate, guards, self._optimizer.rejections, settings)
         self.lineage = Lineage(run, self._gate, self._updater, Version(run.plan.skill, validation), keep_back)
         self._batches = Batches(run.evaluate, train, settings.train.seed)
+        self._batch_size = settings.train.batch_size * settings.train.accumulation
         self._epoch = self._step = self._steps_without_gain = 0
 
     async def run(self) -> StopReason:
@@ -67,7 +68,7 @@ class Loop:
         for self._epoch in range(1, train.num_epochs + 1):
             seen: Scores = {}
             order = random.Random(f"{train.seed}/{self._epoch}").sample(self._train, len(self._train))
-            for batch in chunks(order, train.batch_size * train.accumulation):
+            for batch in chunks(order, self._batch_size):
                 if reason := await self._reason_to_stop():
                     return reason
                 self._step += 1
@@ -84,7 +85,7 @@ class Loop:
         reflection = Reflection(optimizer, skill, budget)
         try:
             each = None if mode == "full_rewrite_minibatch" else reflection.add
-            scores = await self._roll_out(batch, "rollout", budget, each)
+            scores = await self._roll_out(batch, self._batch_size, "rollout", budget, each)
             if self._settings.train.early_stop and not self._gate.failing(self.lineage.current):
                 return scores
             self._run.emit("phase", name="reflect", items=[])
@@ -105,16 +106,15 @@ class Loop:
         return scores
 
     async def _roll_out(
-        self, batch: Sequence[Item], phase: str, budget: int, each: Callable[[Outcome], None] | None = None
+        self, batch: Sequence[Item], most: int, phase: str, budget: int, each: Callable[[Outcome], None] | None = None
     ) -> Scores:
-        """The batch, or at most as many items that are likelier to fail."""
+        """At most so many items: the batch's, or those of all train that are likeliest to fail."""
         current, gradient, tolerant = self.lineage.current, self._settings.gradient, phase != "rollout"
         if not gradient.end_batch_early:
-            return await self._run.evaluate(current.skill, batch, phase, each=each, tolerant=tolerant)
+            return await self._run.evaluate(current.skill, batch[:most], phase, each=each, tolerant=tolerant)
         failing = self._gate.failing(current)
         wanted = min(max(gradient.minibatch_size, FAILURES_EACH * budget), FAILURES_EACH * max(len(failing), 1))
-        # Where a few failures taught nothing, more may.
-        wanted = min(wanted * 2**self._steps_without_gain, 2 * len(batch))
+        wanted *= 2**self._steps_without_gain  # Where a few failures taught nothing, more may.
         reads_successes = each and not (gradient.failure_only or self._optimizer.writes_lines)
         passing = [outcome.item for outcome in current.scores.values() if outcome.hard and reads_successes]
         return await self._batches.find_failures(
@@ -122,7 +122,7 @@ class Loop:
             failing,
             phase,
             wanted=wanted,
-            most=len(batch),
+            most=most,
             needless=self.lineage.only_slips_are_left,
             passing=passing,
             each=each,
@@ -148,8 +148,7 @@ class Loop:
             if settings.use_slow_update:
                 # The epoch's first rollouts were made with its earliest skill.
                 sample = [outcome.item for outcome in seen.values()]
-                sample += [item for item in self._train if item.id not in seen]
-                after = await self._roll_out(sample[: settings.slow_update_samples], "slow update", 1)
+                after = await self._roll_out(sample, settings.slow_update_samples, "slow update", 1)
                 guidance = await slow_update(optimizer, current.skill, seen, after)
             for written in notes:
                 optimizer.notes = await written
