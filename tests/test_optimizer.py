@@ -133,6 +133,15 @@ def test_blame_drops_one_point_of_the_slow_update(tmp_path):
     assert [edit["content"] for edit in trained.result["edits"]] == [rule("repairs")]
 
 
+def test_a_cut_that_makes_room_for_a_rule_is_allowed_and_shrink_keeps_it(tmp_path):
+    filler = "- Old advice that nobody needs, but which takes up room."
+    skill = f"Answer the customer.\n\n{filler}\n"
+    reply = {"edits": [{"op": "delete", "target": filler}, *appends(rule("repairs"))["edits"]]}
+    suite = write_suite(tmp_path / "desk", skill=skill)
+    trained = train(suite, optimizer_says(reply), *ONE_STEP, f"optimizer.max_skill_chars={len(skill)}")
+    assert trained.skill == f"Answer the customer.\n\n{rule('repairs')}\n"
+
+
 def test_a_rejected_edit_is_shown_to_the_optimizer_and_never_scored_again(suite):
     trained = train(suite, optimizer_says(appends("- Smile.")), *STEPS_ONLY, "train.patience=3")
     assert [step["action"] for step in trained.steps] == ["rejected", "skipped", "skipped"]

@@ -1,5 +1,7 @@
 """Patches accepted on trust, and what keeps the exported skill and its score true."""
 
+import random
+
 import pytest
 
 from pytest_skillopt import CallError, Fault
@@ -94,6 +96,66 @@ def test_a_slip_is_reported_as_failed_but_costs_no_edit_and_no_search(tmp_path, 
     assert len(rollouts(trained, "train")) < 20
 
 
+@pytest.mark.parametrize("quick", [True, False])
+def test_an_item_that_errors_under_the_best_skill_keeps_no_earlier_pass(suite, quick):
+    def reply(role, system, user):
+        if role == "target" and rule("addresses") in system and user.endswith("parcels") and "val" in user:
+            raise CallError("blocked")
+        return TASK.reply(role, system, user)
+
+    trained = train(suite, reply, *TWO_AT_A_TIME, f"evaluation.quick_gate={quick}")
+    assert [trained.result["validation"]["best"][key] for key in ("passed", "items")] == [35, 35]
+    assert sum(one["status"] == "errored" for one in trained.folder.predictions("val_best")) == 5
+    assert "since they errored: val-parcels-0" in trained.folder.text("report.md")
+
+
+@pytest.mark.parametrize("erring", [TOPICS[:2], TOPICS[2:4]])
+def test_a_candidate_that_errors_too_often_is_set_aside_and_earlier_gains_stay(suite, erring):
+    proposals = iter([(rule("vouchers"),), (rule("addresses"),)])
+
+    def reply(role, system, user):
+        if role == "optimizer":
+            return appends(*next(proposals, ()))
+        if rule("addresses") in system and user.endswith(tuple(erring)) and "val" in user:
+            raise CallError("blocked")
+        return TASK.reply(role, system, user)
+
+    trained = train(suite, reply, *TWO_AT_A_TIME, "train.num_epochs=2")
+    assert (trained.exit_code, trained.skill) == (0, f"{KNOWS_FOUR}{rule('vouchers')}\n")
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_harm_that_comes_and_goes_never_leaves_the_export_under_the_first_skill(tmp_path, seed):
+    def reply(role, system, user):
+        tossed = rule("addresses") in system and user.endswith("parcels")
+        return (
+            "No."
+            if tossed and random.Random(f"{seed}{system}{user}").random() < 0.5
+            else TASK.reply(role, system, user)
+        )
+
+    splits = hidden_rules.splits(val=4)
+    del splits["val"][-2:]
+    suite = write_suite(tmp_path / "desk", splits, hidden_rules.SKILL + "\n".join(map(rule, TOPICS[:7])))
+    result = train(suite, reply, *ONE_STEP).result
+    first, best = (result["validation"][name]["passed"] for name in ("baseline", "best"))
+    assert best > first if result["edits"] else best == first
+
+
+def test_an_edit_placed_after_a_line_that_is_blamed_later_is_kept(suite):
+    later = {"edits": [{"op": "insert_after", "target": "Be terse.", "content": rule(TOPICS[5])}]}
+    proposals = iter([appends("- Be terse.", rule(TOPICS[4])), later])
+
+    def reply(role, system, user):
+        if role == "optimizer":
+            return next(proposals)
+        return "No." if "terse" in system and "val0 about parcels" in user else TASK.reply(role, system, user)
+
+    trained = train(suite, reply, *TWO_AT_A_TIME, "train.num_epochs=2", "optimizer.use_shrink=false")
+    assert [(step["kind"], step.get("of_step")) for step in trained.steps][-1] == ("regate", 1)
+    assert [edit["content"] for edit in trained.result["edits"]] == list(map(rule, TOPICS[4:6]))
+
+
 def test_nothing_is_trusted_on_a_small_split(tmp_path):
     trained = train(write_suite(tmp_path / "desk", hidden_rules.splits(val=2), KNOWS_FOUR), TASK.reply, *TWO_AT_A_TIME)
     assert [step["best"]["trusted"] for step in trained.steps] == [0, 0]
@@ -134,4 +196,5 @@ def test_an_outage_exports_no_skill_that_was_only_trusted_and_resumes(suite, mon
 
     stopped = train(suite, reply, *TWO_AT_A_TIME)
     assert (stopped.exit_code, stopped.steps[0]["action"], stopped.skill) == (2, "accepted", KNOWS_FOUR)
+    assert "stopped before they were confirmed" in stopped.folder.text("report.md")
     assert train(suite, TASK.reply, *TWO_AT_A_TIME).result["stop_reason"] == "validation_perfect"

@@ -9,7 +9,7 @@ from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Outcome, Skill
 from pytest_skillopt.engine.gating import Gate
 from pytest_skillopt.engine.likeness import Likeness, edit_text, outcome_text
-from pytest_skillopt.engine.versions import Kept, Trial, Version, replay
+from pytest_skillopt.engine.versions import Kept, Rebuild, Trial, Version
 from pytest_skillopt.skills.edits import SLOW_UPDATE, apply_edits, guidance_points
 
 BLAME_ITEMS = 4
@@ -44,7 +44,9 @@ async def find_culprit(
     return suspects[guilt.index(max(guilt))] if any(guilt) else None
 
 
-async def find_overruling(gate: Gate, initial: Skill, kept: Sequence[Kept], failures: Sequence[Outcome]) -> Kept | None:
+async def find_overruling(
+    gate: Gate, rebuild: Rebuild, kept: Sequence[Kept], failures: Sequence[Outcome]
+) -> Kept | None:
     """An edit without which an item that still fails would pass. Only those most like the failure are tried."""
     likeness = Likeness([edit_text(one.edit) for one in kept])
     pairs = [
@@ -52,7 +54,7 @@ async def find_overruling(gate: Gate, initial: Skill, kept: Sequence[Kept], fail
     ]
 
     async def mends(failure: Outcome, suspect: Kept) -> bool:
-        if not (rebuilt := replay(initial, [one for one in kept if one is not suspect])):
+        if not (rebuilt := rebuild([one for one in kept if one is not suspect])):
             return False
         (now,) = (await gate.evaluate(rebuilt[0], [failure.item], "blame", tolerant=True, quiet=True)).values()
         return now.scored and gate.value(now) > gate.value(failure)

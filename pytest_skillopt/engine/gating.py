@@ -48,7 +48,8 @@ class Gate:
         change = {key: self.value(now) - self._to_beat(incumbent, key) for key, now in counted.items()}
         stuck = not any(self._to_beat(incumbent, key) for key in incumbent.scores)
         tie_break = {key: now.soft - incumbent.scores[key].soft if stuck else 0 for key, now in counted.items()}
-        errors = [outcome.error for outcome in rolled_out.values() if not outcome.scored]
+        unscored = {key: outcome for key, outcome in rolled_out.items() if not outcome.scored}
+        errors = [outcome.error for outcome in unscored.values()]
         trouble = ""
         if len(errors) > self._settings.max_error_rate * len(incumbent.scores):
             trouble = f"{len(errors)} of {len(rolled_out)} rollouts errored: {errors[-1]}"
@@ -57,7 +58,11 @@ class Gate:
         fixed = tuple(key for key in moved if moved[key] > 0)
         broken = tuple(key for key in moved if moved[key] < 0)
         gain = (round(sum(change.values()), 9), round(sum(tie_break.values()), 9))
-        return Trial(skill, scores, complete, gain, fixed, broken, trouble, slips=tuple(slips))
+        return Trial(skill, scores, complete, gain, fixed, broken, trouble, slips=tuple(slips), unscored=unscored)
+
+    def beats(self, version: Version, other: Version) -> bool:
+        """On the scores as they are reported, with no slip forgiven."""
+        return self.compare(replace(other, slips=()), version.skill, version.measured).wins
 
     async def compare_forgiving(self, incumbent: Version, skill: Skill, rolled_out: Scores) -> Trial:
         """On a steady target, a broken item that passes when run again has slipped, and is no fault of the skill."""
@@ -87,14 +92,15 @@ class Gate:
         if rest and allowance > 0:
             scores |= await self.evaluate(skill, rest, "gate", tolerant=True, cutoff=Cutoff(loss, allowance))
         trial = self.compare(incumbent, skill, scores)
-        return await self.compare_forgiving(incumbent, skill, scores) if trial.complete else trial
+        return await self.compare_forgiving(incumbent, skill, scores) if trial.wins else trial
 
     async def _on_trust(self, incumbent: Version, skill: Skill, scores: Scores, rest: Sequence[Item]) -> Trial:
         trial = self.compare(incumbent, skill, scores)
         if not trial.fixed or trial.trouble:
             return trial
-        trial = await self.compare_forgiving(incumbent, skill, scores)
-        if not trial.broken:
+        if trial.gain > (0, 0):  # Harm that comes and goes looks like slips, so they never make up a gain.
+            trial = await self.compare_forgiving(incumbent, skill, scores)
+        if not trial.broken and not (trial.unscored and rest):
             return replace(trial, complete=True, trusted=tuple(item.id for item in rest))
         # An item that was only trusted may have been broken by an earlier patch.
         may_win = bool(rest) and trial.gain > (0, 0)
@@ -103,7 +109,7 @@ class Gate:
     async def confirm(self, version: Version) -> Trial:
         """Roll out the items that were trusted."""
         items = [version.scores[key].item for key in version.trusted]
-        scores = await self.evaluate(version.skill, items, "confirm", out_of=len(version.scores))
+        scores = await self.evaluate(version.skill, items, "confirm", tolerant=True)
         trial = await self.compare_forgiving(version, version.skill, scores)
         return replace(trial, slips=(*version.slips, *trial.slips))
 

@@ -51,7 +51,8 @@ class History:
 
 
 def _score(scored: Version | Trial) -> dict[str, Any]:
-    return {**mean_scores(scored.scores.values()), "trusted": len(scored.trusted)}
+    outcomes = (scored.scores | scored.unscored).values()
+    return {**mean_scores(outcomes), "trusted": len(scored.trusted)}
 
 
 def _digest(outcome: Outcome) -> dict[str, Any]:

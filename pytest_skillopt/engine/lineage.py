@@ -13,7 +13,8 @@ from pytest_skillopt.engine.history import History
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.engine.shrink import Shrinker
 from pytest_skillopt.engine.update import Decision, Updater
-from pytest_skillopt.engine.versions import Kept, Version
+from pytest_skillopt.engine.versions import Kept, Rebuild, Version, replay
+from pytest_skillopt.report.wording import some
 from pytest_skillopt.skills.edits import EditReport
 
 #: So many patches accepted on trust are confirmed before training goes on.
@@ -22,10 +23,17 @@ TRUSTED_PATCHES = 6
 
 class Lineage:
     def __init__(
-        self, run: Run, gate: Gate, updater: Updater, initial: Version, keep_back: Callable[[Sequence[Item]], None]
+        self,
+        run: Run,
+        gate: Gate,
+        updater: Updater,
+        rebuild: Rebuild,
+        initial: Version,
+        keep_back: Callable[[Sequence[Item]], None],
     ) -> None:
         """`keep_back` hears of the items that a confirmation may yet have to roll out."""
         self._run, self._gate, self._updater, self._keep_back = run, gate, updater, keep_back
+        self._rebuild = rebuild
         self.initial = self.current = self.best = initial
         self.removed: list[Kept] = []
         #: Why the last candidate that could not be scored was not.
@@ -54,17 +62,20 @@ class Lineage:
             await self.confirm()
             decision = await self._updater.decide(self.current, edits, quick=False)
         step, leader = len(self._history.steps) + 1, self._leader
-        decision = await self._updater.unblock(self.initial.skill, self.current, decision, step)
+        decision = await self._updater.unblock(self.current, decision, step)
         decision.reports += refused
-        if decision.trial and decision.trial.trouble:
-            self.trouble = f"step {step}'s candidate could not be scored, as {decision.trial.trouble}"
-            self._run.caveats.append(f"S{self.trouble[1:]}.")
-            self._run.emit("note", text=self.trouble)
-        if accepted := self._updater.conclude(self.current, decision, step):
+        if accepted := self._conclude(self.current, decision, step):
             self._on_trust[step] = decision.edits
             self._move_to(accepted)
         self._history.add(decision, train, self._leader, epoch=epoch, **facts)
         return self._leader is not leader
+
+    def _conclude(self, incumbent: Version, decision: Decision, step: int) -> Version | None:
+        if decision.trial and decision.trial.trouble:
+            self.trouble = f"step {step}'s candidate could not be scored, as {decision.trial.trouble}"
+            self._run.caveats.append(f"S{self.trouble[1:]}.")
+            self._run.emit("note", text=self.trouble)
+        return self._updater.conclude(incumbent, decision, step)
 
     @property
     def _leader(self) -> Version:
@@ -75,11 +86,8 @@ class Lineage:
         self._keep_back([outcome.item for outcome in version.scores.values()] if version.trusted else [])
         if not version.trusted:
             self._on_trust = {}
-            if self._beats(version, self.best):
+            if self._gate.beats(version, self.best):
                 self.best = version
-
-    def _beats(self, version: Version, other: Version) -> bool:
-        return self._gate.compare(other, version.skill, version.scores, version.slips).wins
 
     async def only_slips_are_left(self) -> bool:
         """Run the last few failing items again, before train is searched for a fault that may not be there."""
@@ -106,12 +114,14 @@ class Lineage:
     async def _shrink(self, version: Version) -> None:
         if not self._run.plan.suite.settings.optimizer.use_shrink or version is self._shrunk:
             return
-        shrinker = Shrinker(self._gate, self.initial.skill, version)
+        shrinker = Shrinker(self._gate, self._rebuild, version)
         try:
             self._run.emit("phase", name="shrink", items=[])
             await shrinker.run()
         finally:
-            if not shrinker.best.trusted and (version is self.best or self._beats(shrinker.best, self.best)):
+            # Shrink forgives slips, which must not eat up the gain.
+            rival = self.best if version.trusted else self.initial
+            if not shrinker.best.trusted and self._gate.beats(shrinker.best, rival):
                 self.best = self._shrunk = shrinker.best
                 self.removed += shrinker.removed
                 self._move_to(self.best)
@@ -119,41 +129,62 @@ class Lineage:
                     self._announce()
 
     async def confirm(self) -> None:
-        """Roll out what was trusted. If items turn out broken, the patches are gated again with an eye on those."""
+        """Roll out what was trusted. If that goes badly, the patches are gated again with an eye on those items."""
         base, patches, gated_again = self.best, self._on_trust, False
+        if not self.current.trusted:
+            return
         while self.current.trusted:
             self._keep_back([])
             trial = await self._gate.confirm(self.current)
             scored = self.current.after(trial, self.current.kept)
-            # Whatever follows may be cut short by a budget.
-            self._move_to(scored)
-            if trial.broken:
-                broken = count(len(trial.broken), "trusted item")
-                self._run.emit("note", text=f"{broken} failed, so the steps taken on trust are gated again")
-                if gated_again:
+            gained = self._gate.beats(scored, base)
+            if gained:
+                self.current = self.best = scored  # Whatever follows may be cut short by a budget.
+            if trial.broken or not gained:
+                lost = [*trial.broken, *trial.unscored, *trial.slips]
+                text = f"{count(len(lost), 'trusted item')} did not pass, so the steps taken on trust are gated again"
+                self._run.emit("note", text=text)
+                if gated_again or not trial.broken:
                     self._gate.slips.call_erratic()
-                self.current = await self._gate_again(base, patches, trial.broken[:BLAME_ITEMS])
-                gated_again = True
-            if not self.current.trusted:
-                # Of two that score the same, the one gated later has had more blamed on it.
-                self.best = self.best if self._beats(self.best, self.current) else self.current
-                self._move_to(self.best)
-                self._announce()
+                self.current, gated_again = await self._gate_again(base, patches, lost[:BLAME_ITEMS]), True
+        self.best = self.current
+        self._move_to(self.best)
+        self._announce()
 
     async def _gate_again(self, base: Version, patches: dict[int, list[Edit]], watched: Sequence[str]) -> Version:
         quick, version = self._gate.trusts, base
-        changed: list[Decision] = []
+        changed: dict[int, Decision] = {}
         for step, edits in patches.items():
-            decision = await self._updater.decide(version, edits, watched, quick=quick)
+            # An edit may have been placed after one that is now dropped.
+            placed = replay(version.skill, [Kept(edit, step, ()) for edit in edits])
+            offered = [one.edit for one in placed[1]] if placed else edits
+            decision = await self._updater.decide(version, offered, watched, quick=quick)
             if decision.undecided:
                 self._gate.slips.call_erratic()
                 return await self._gate_again(base, patches, watched)
-            version = self._updater.conclude(version, decision, step) or version
+            version = self._conclude(version, decision, step) or version
             if decision.blamed or not decision.accepted or (decision.trial and decision.trial.broken):
-                changed.append(decision)
-        for decision in changed:
-            self._history.add(decision, [], version, epoch=self._epoch, kind="regate", edit_budget=0, fallbacks=[])
+                changed[step] = decision
+        for step, decision in changed.items():
+            facts = {"kind": "regate", "of_step": step, "edit_budget": 0, "fallbacks": []}
+            self._history.add(decision, [], version, epoch=self._epoch, **facts)
         return version
 
     def _announce(self) -> None:
-        self._run.emit("best", skill="best", **mean_scores(self.best.scores.values()))
+        self._run.emit("best", skill="best", **mean_scores(self.best.measured.values()))
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader of the best skill's validation score should know."""
+        best, found = self.best, []
+        if self.current.trusted:
+            found.append(
+                "Later edits looked better, but the run stopped before they were confirmed. Resume it to get them."
+            )
+        if best.slips:
+            found.append(f"Counted as failed on validation, but passed when run again: {some(best.slips, 5)}.")
+        if best.unscored:
+            found.append(
+                f"Left out of the best skill's validation score, since they errored: {some(sorted(best.unscored), 5)}."
+            )
+        return found

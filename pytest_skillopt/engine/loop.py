@@ -18,7 +18,7 @@ from pytest_skillopt.engine.gating import Gate
 from pytest_skillopt.engine.lineage import Lineage
 from pytest_skillopt.engine.run import Run
 from pytest_skillopt.engine.update import Updater
-from pytest_skillopt.engine.versions import Version
+from pytest_skillopt.engine.versions import Rebuild, Version
 from pytest_skillopt.skills.edits import EditReport
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.stages.aggregate import aggregate
@@ -48,8 +48,9 @@ class Loop:
         self._optimizer = Optimizer(run.model("optimizer"), settings, run.lab.registry.checks)
         self._gate = Gate(run.evaluate, settings, len(validation))
         guards = Guards(run.plan.skill, train, settings.optimizer.max_skill_chars)
-        self._updater = Updater(self._gate, guards, self._optimizer.rejections, settings)
-        self.lineage = Lineage(run, self._gate, self._updater, Version(run.plan.skill, validation), keep_back)
+        rebuild = Rebuild(run.plan.skill, guards.max_chars)
+        self._updater = Updater(self._gate, guards, rebuild, self._optimizer.rejections, settings)
+        self.lineage = Lineage(run, self._gate, self._updater, rebuild, Version(run.plan.skill, validation), keep_back)
         self._batches = Batches(run.evaluate, train, settings.train.seed)
         self._batch_size = settings.train.batch_size * settings.train.accumulation
         self._epoch = self._step = self._steps_without_gain = 0

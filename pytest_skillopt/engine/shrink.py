@@ -10,7 +10,7 @@ from pytest_skillopt.core.types import Edit, Scores, Skill
 from pytest_skillopt.engine.blame import mended_by
 from pytest_skillopt.engine.gating import Gate
 from pytest_skillopt.engine.likeness import Likeness, edit_text, outcome_text
-from pytest_skillopt.engine.versions import Kept, Trial, Version, guidance_in_pieces, replay
+from pytest_skillopt.engine.versions import Kept, Rebuild, Trial, Version, guidance_in_pieces
 
 #: An edit may be needed only to undo one that was removed, so the later edit most like it gets a second look.
 SHRINK_PASSES = 2
@@ -29,10 +29,10 @@ class _Absence:
 class Shrinker:
     """`best` changes only to a skill that was scored in full, so a stop at any moment loses nothing."""
 
-    def __init__(self, gate: Gate, initial: Skill, best: Version) -> None:
+    def __init__(self, gate: Gate, rebuild: Rebuild, best: Version) -> None:
         self.best = replace(best, kept=guidance_in_pieces(best.kept))
         self.removed: list[Kept] = []
-        self._gate, self._initial = gate, initial
+        self._gate, self._rebuild = gate, rebuild
         self._likeness = Likeness([outcome_text(outcome) for outcome in best.scores.values()])
         self._spared: set[Edit] = set()
 
@@ -97,7 +97,7 @@ class Shrinker:
         return [index for index, keys in zip(leaving, mended, strict=True) if keys - by_chance] or [leaving[0]]
 
     def _rebuilt(self, leaving: Sequence[int]) -> tuple[Skill, tuple[Kept, ...]] | None:
-        return replay(self._initial, [one for index, one in enumerate(self.best.kept) if index not in leaving])
+        return self._rebuild([one for index, one in enumerate(self.best.kept) if index not in leaving])
 
     async def _missed(self, leaving: Sequence[int], lost: Collection[str] = ()) -> bool:
         """A glance at the items that the edits most likely fixed, or at all of those that were `lost`."""
@@ -132,7 +132,7 @@ class Shrinker:
         return [wave for own in (True, False) if (wave := [key for key in self.best.scores if (key in theirs) == own])]
 
     async def _without(self, indices: Sequence[int], waves: list[list[str]], *, whole: bool = False) -> _Absence | None:
-        """Score the skill without these edits, until they are missed. None if other edits build on them."""
+        """Score the skill without these edits, until they are missed. None if it cannot be built without them."""
         best, gate = self.best, self._gate
         if not (rebuilt := self._rebuilt(indices)):
             return None

@@ -140,8 +140,9 @@ class _Training:
         run.folder.write(SCORED_SKILL, self._best.encode())
         run.folder.write("diff.patch", unified_diff(self._plan.skill, self._best, self._plan.skill_path.name))
         if lineage:
-            run.folder.write_predictions("val_best", lineage.best.scores.values())
-            baseline, best = (mean_scores(version.scores.values()) for version in (lineage.initial, lineage.best))
+            run.folder.write_predictions("val_best", lineage.best.measured.values())
+            run.caveats += lineage.caveats
+            baseline, best = (mean_scores(version.measured.values()) for version in (lineage.initial, lineage.best))
             run.result.update(
                 validation={"baseline": baseline, "best": best},
                 edits=listed(lineage.best.kept, lineage.best.scores),

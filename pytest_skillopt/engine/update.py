@@ -9,7 +9,7 @@ from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Edit, Skill
 from pytest_skillopt.engine.blame import BLAME_ITEMS, BLAME_ROUNDS, find_culprit, find_overruling
 from pytest_skillopt.engine.gating import Gate
-from pytest_skillopt.engine.versions import Kept, Trial, Version, guidance_in_pieces, replay
+from pytest_skillopt.engine.versions import Kept, Rebuild, Trial, Version, guidance_in_pieces
 from pytest_skillopt.skills.edits import EditReport
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.stages.memory import Rejections
@@ -35,8 +35,11 @@ class Decision:
 
 
 class Updater:
-    def __init__(self, gate: Gate, guards: Guards, rejections: Rejections, settings: Settings) -> None:
+    def __init__(
+        self, gate: Gate, guards: Guards, rebuild: Rebuild, rejections: Rejections, settings: Settings
+    ) -> None:
         self._gate, self._guards, self._rejections, self._settings = gate, guards, rejections, settings
+        self._rebuild = rebuild
         self._blames = settings.optimizer.use_blame and settings.evaluation.use_gate
 
     def screen(self, skill: Skill, edits: Sequence[Edit]) -> tuple[list[Edit], list[EditReport]]:
@@ -47,9 +50,9 @@ class Updater:
             if self._rejections.bars(edit, skill):
                 refused.append(EditReport(edit, False, "it was rejected before"))
                 continue
-            # With the earlier edits first, since this one may build on them.
+            # With the earlier edits first, since this one may build on them or need the room that they make.
             report = self._guards.apply(skill, [edit])[1][0]
-            if report.applied or (edit.target and self._guards.apply(skill, [*usable, edit])[1][-1].applied):
+            if report.applied or self._guards.apply(skill, [*usable, edit])[1][-1].applied:
                 usable.append(edit)
             else:
                 refused.append(report)
@@ -78,7 +81,7 @@ class Updater:
             decision = rest
         return decision
 
-    async def unblock(self, initial: Skill, current: Version, decision: Decision, step: int) -> Decision:
+    async def unblock(self, current: Version, decision: Decision, step: int) -> Decision:
         """Where a patch fixes nothing, an earlier edit may be overruling it, or overruling what the skill had right."""
         trial, gate = decision.trial, self._gate
         changed_something = trial and (trial.fixed or trial.broken or trial.trouble)
@@ -87,8 +90,8 @@ class Updater:
         scores = current.scores | (trial.scores if trial else {})
         failures = [scores[item.id] for item in gate.failing(current)[:BLAME_ITEMS]]
         kept = guidance_in_pieces([*current.kept, *(Kept(edit, step, ()) for edit in decision.edits)])
-        culprit = await find_overruling(gate, initial, kept, failures)
-        if not (culprit and (rebuilt := replay(initial, [one for one in kept if one is not culprit]))):
+        culprit = await find_overruling(gate, self._rebuild, kept, failures)
+        if not (culprit and (rebuilt := self._rebuild([one for one in kept if one is not culprit]))):
             return decision
         skill, others = rebuilt
         without = await gate.trial(current, skill, [culprit.edit], (), quick=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from pytest_skillopt.core.types import Edit, Scores, Skill
 from pytest_skillopt.skills.edits import SLOW_UPDATE, apply_edits, guidance_points
@@ -36,8 +36,10 @@ class Trial:
     trouble: str = ""
     trusted: tuple[str, ...] = ()
     slips: tuple[str, ...] = ()
-    #: A quick trial that broke an item, and might still win if scored in full.
+    #: A quick trial in which an item broke or errored, and that might still win if scored in full.
     undecided: bool = False
+    #: The items that were rolled out and could not be scored.
+    unscored: Scores = field(default_factory=dict)
 
     @property
     def wins(self) -> bool:
@@ -55,9 +57,16 @@ class Version:
     trusted: tuple[str, ...] = ()
     #: Items that failed, and passed when run again. They are reported as failed, but a candidate must pass them.
     slips: tuple[str, ...] = ()
+    #: Items that could not be scored with this skill. `scores` has what a candidate must beat on them.
+    unscored: Scores = field(default_factory=dict)
+
+    @property
+    def measured(self) -> Scores:
+        """What to report: no earlier skill's answer stands in for an error."""
+        return self.scores | self.unscored
 
     def after(self, trial: Trial, kept: Sequence[Kept]) -> Version:
-        return Version(trial.skill, self.scores | trial.scores, tuple(kept), trial.trusted, trial.slips)
+        return Version(trial.skill, self.scores | trial.scores, tuple(kept), trial.trusted, trial.slips, trial.unscored)
 
 
 def guidance_in_pieces(kept: Sequence[Kept]) -> tuple[Kept, ...]:
@@ -75,6 +84,17 @@ def guidance_in_pieces(kept: Sequence[Kept]) -> tuple[Kept, ...]:
 def _fixed_with(point: str, guidance: Sequence[Kept]) -> tuple[str, ...]:
     """A point that was carried over did its work in an earlier slow update."""
     return tuple(dict.fromkeys(key for slow in guidance if point in slow.edit.content for key in slow.fixed))
+
+
+@dataclass(frozen=True)
+class Rebuild:
+    initial: Skill
+    max_chars: int
+
+    def __call__(self, kept: Sequence[Kept]) -> tuple[Skill, tuple[Kept, ...]] | None:
+        """The first skill with just these edits. None if that cannot be built, or is too long without a cut."""
+        rebuilt = replay(self.initial, kept)
+        return rebuilt if rebuilt and len(rebuilt[0].body) <= max(self.max_chars, len(self.initial.body)) else None
 
 
 def replay(skill: Skill, kept: Sequence[Kept]) -> tuple[Skill, tuple[Kept, ...]] | None:

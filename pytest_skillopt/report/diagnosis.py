@@ -14,6 +14,7 @@ from pytest_skillopt.store.runs import RESULT, SCORED_SKILL, RunFolder
 CEILING = 0.95
 #: A train gain this large should show on validation, by at least this share.
 TRAIN_GAIN, CARRIED_SHARE = 0.2, 1 / 3
+PAIRED_ITEMS = 4
 #: An item is suspect once it has failed so often and never passed.
 TRIES = 3
 GROWTH_FACTOR, GROWTH_CHARS, GROWTH_STEPS = 1.5, 1000, 3
@@ -42,6 +43,9 @@ class _Training:
 
     def having(self, action: str) -> list[_Record]:
         return [step for step in self.steps if step["action"] == action]
+
+    def train_items(self, step: _Record) -> list[_Record]:
+        return list(self.run.json(f"steps/step_{step['step']:04d}/trajectory_digest.json").get("items", []))
 
 
 def diagnose(run: RunFolder) -> list[Diagnosis]:
@@ -96,7 +100,11 @@ def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
     if len(steps) < 2 or not training.having("accepted"):
         return None
     third = max(len(steps) // 3, 1)
-    train_gain = _train_rate(steps[-third:]) - _train_rate(steps[:third])
+    # Steps choose their items, so only those that were tried both early and late can be compared.
+    early, late = _train_passes(training, steps[:third]), _train_passes(training, steps[-third:])
+    if len(both := early.keys() & late.keys()) < PAIRED_ITEMS:
+        return None
+    train_gain = sum(late[key] - early[key] for key in both) / len(both)
     gain = training.best["hard"] - training.first["hard"]
     if train_gain < TRAIN_GAIN or gain >= CARRIED_SHARE * train_gain or training.best["hard"] >= CEILING:
         return None
@@ -107,13 +115,15 @@ def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
     )
 
 
-def _train_rate(steps: list[_Record]) -> float:
-    return float(sum(step["train"]["passed"] for step in steps) / sum(step["train"]["items"] for step in steps))
+def _train_passes(training: _Training, steps: list[_Record]) -> dict[str, bool]:
+    scored = (item for step in steps for item in training.train_items(step) if item["status"] in ("passed", "failed"))
+    return {item["id"]: item["status"] == "passed" for item in scored}
 
 
 def _never_passing(training: _Training) -> Diagnosis | None:
-    if all(step["action"] == "skipped" for step in training.steps):
-        return None  # The same skill failing again says nothing of the test.
+    # The same skill failing again says nothing of the test, nor does a run that had not got to the item.
+    if training.result["status"] != "completed" or all(step["action"] == "skipped" for step in training.steps):
+        return None
     if not (suspects := [*_hopeless_in_train(training), *_hopeless_in_validation(training)]):
         return None
     return Diagnosis(
@@ -129,7 +139,7 @@ def _hopeless_in_train(training: _Training) -> list[str]:
     retried = set()
     last_change = max((step["step"] for step in training.having("accepted")), default=0)
     for step in training.steps:
-        for item in training.run.json(f"steps/step_{step['step']:04d}/trajectory_digest.json").get("items", []):
+        for item in training.train_items(step):
             seen[item["id"]].append(item["status"])
             # The last edit may have mended an item that was never tried again.
             if step["step"] > last_change:

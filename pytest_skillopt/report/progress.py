@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.report.wording import STEP_KINDS, passed
+from pytest_skillopt.report.wording import passed, step_name
 
 
 def event_line(event: Event) -> str:
@@ -18,7 +18,7 @@ def event_line(event: Event) -> str:
     elif event.kind == "best":
         line = f"the {data['skill']} skill passes {passed(data)} on validation"
     elif event.kind == "step":
-        name = f"step {data['step']}{STEP_KINDS[data['kind']]}"
+        name = step_name(data)
         train = f"train {passed(data['train'])}, " if data["train"]["items"] else ""
         nothing = "no edit added" if data["blamed"] else "no usable edit"
         tried = f"{count(len(data['edits']), 'edit')} {data['action']}" if data["edits"] else nothing

@@ -18,7 +18,6 @@ ENDINGS = {
     "only_slips_left": "stopped because what still fails on validation passed when run again",
     "patience": "stopped because validation had stopped improving (train.patience)",
 }
-STEP_KINDS = {"step": "", "slow_update": " (slow update)", "regate": " (an earlier step, gated again)"}
 
 
 def passed(score: Mapping[str, Any]) -> str:
@@ -73,6 +72,11 @@ def training_story(result: Mapping[str, Any], steps: Sequence[Mapping[str, Any]]
     if result["removed"]:
         story += f" It took out {count(len(result['removed']), 'edit')} that validation did not miss."
     return story
+
+
+def step_name(step: Mapping[str, Any]) -> str:
+    kinds = {"slow_update": " (slow update)", "regate": f" (step {step.get('of_step')} gated again)"}
+    return f"step {step['step']}{kinds.get(step['kind'], '')}"
 
 
 def edit_text(edit: Mapping[str, Any]) -> str:
