@@ -142,6 +142,18 @@ def test_harm_that_comes_and_goes_never_leaves_the_export_under_the_first_skill(
     assert best > first if result["edits"] else best == first
 
 
+def test_a_patch_that_was_undone_is_not_trusted_a_second_time(tmp_path):
+    def reply(role, system, user):
+        harmed = rule("addresses") in system and user.startswith("Question val7") and user.endswith(tuple(TOPICS[2:4]))
+        return "No." if harmed else TASK.reply(role, system, user)
+
+    splits = hidden_rules.splits(val=10)
+    del splits["val"][-9:]
+    suite = write_suite(tmp_path / "desk", splits, hidden_rules.SKILL + "\n".join(map(rule, TOPICS[:7])))
+    trained = train(suite, reply, *STEPS_ONLY)
+    assert [step["action"] for step in trained.steps] == ["accepted", *["rejected"] * 4]
+
+
 def test_an_edit_placed_after_a_line_that_is_blamed_later_is_kept(suite):
     later = {"edits": [{"op": "insert_after", "target": "Be terse.", "content": rule(TOPICS[5])}]}
     proposals = iter([appends("- Be terse.", rule(TOPICS[4])), later])

@@ -41,6 +41,8 @@ class Lineage:
         self._history = History(run)
         #: The patches between `best` and `current` that were accepted on trust, by step.
         self._on_trust: dict[int, list[Edit]] = {}
+        #: Items that a confirmation found broken. They are trusted no more.
+        self._watched: list[str] = []
         self._shrunk: Version | None = None
         self._looked_finished = False
         self._epoch = 0
@@ -57,10 +59,10 @@ class Lineage:
         self._epoch = epoch
         if not self._gate.trusts or len(self._on_trust) >= TRUSTED_PATCHES:
             await self.confirm()
-        decision = await self._updater.decide(self.current, edits, quick=self._gate.trusts)
+        decision = await self._updater.decide(self.current, edits, self._watched, quick=self._gate.trusts)
         if decision.undecided:
             await self.confirm()
-            decision = await self._updater.decide(self.current, edits, quick=False)
+            decision = await self._updater.decide(self.current, edits, self._watched, quick=False)
         step, leader = len(self._history.steps) + 1, self._leader
         decision = await self._updater.unblock(self.current, decision, step)
         decision.reports += refused
@@ -146,22 +148,23 @@ class Lineage:
                 self._run.emit("note", text=text)
                 if gated_again or not trial.broken:
                     self._gate.slips.call_erratic()
-                self.current, gated_again = await self._gate_again(base, patches, lost[:BLAME_ITEMS]), True
+                self._watched += lost[:BLAME_ITEMS]
+                self.current, gated_again = await self._gate_again(base, patches), True
         self.best = self.current
         self._move_to(self.best)
         self._announce()
 
-    async def _gate_again(self, base: Version, patches: dict[int, list[Edit]], watched: Sequence[str]) -> Version:
+    async def _gate_again(self, base: Version, patches: dict[int, list[Edit]]) -> Version:
         quick, version = self._gate.trusts, base
         changed: dict[int, Decision] = {}
         for step, edits in patches.items():
             # An edit may have been placed after one that is now dropped.
             placed = replay(version.skill, [Kept(edit, step, ()) for edit in edits])
             offered = [one.edit for one in placed[1]] if placed else edits
-            decision = await self._updater.decide(version, offered, watched, quick=quick)
+            decision = await self._updater.decide(version, offered, self._watched, quick=quick)
             if decision.undecided:
                 self._gate.slips.call_erratic()
-                return await self._gate_again(base, patches, watched)
+                return await self._gate_again(base, patches)
             version = self._conclude(version, decision, step) or version
             if decision.blamed or not decision.accepted or (decision.trial and decision.trial.broken):
                 changed[step] = decision

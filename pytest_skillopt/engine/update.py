@@ -59,9 +59,7 @@ class Updater:
                 self._rejections.add([edit], report.reason, barred=skill)
         return usable, refused
 
-    async def decide(
-        self, current: Version, edits: Sequence[Edit], watched: Sequence[str] = (), *, quick: bool
-    ) -> Decision:
+    async def decide(self, current: Version, edits: Sequence[Edit], watched: Sequence[str], *, quick: bool) -> Decision:
         """Gate the patch, less the edits that are to blame for breaking items. `watched` items are tried early."""
         decision = await self._try(current, edits, watched, quick)
         for _ in range(BLAME_ROUNDS if self._blames else 0):
