@@ -7,7 +7,7 @@ from pytest_skillopt.cli.growth.facts import facts_in
 from pytest_skillopt.cli.main import main
 from pytest_skillopt.suites.files import read_rows
 from tests.support import hidden_rules
-from tests.support.project import SHARED, write_suite
+from tests.support.project import SHARED, by_folder, write_suite
 from tests.support.server import Raw
 
 SKILL = """# Returns
@@ -209,7 +209,7 @@ def test_facts_are_the_terms_of_prose():
     }
 
 
-@pytest.mark.parametrize("skill", sorted(SHARED.glob("samples/skills/*/SKILL.md")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("skill", by_folder(SHARED.glob("samples/skills/*/SKILL.md")))
 def test_real_skills_grow_suites_that_can_be_read(folder, capsys, skill):
     (folder / "SKILL.md").write_bytes(skill.read_bytes())
     assert main(["grow", "--optimizer=scripted", "--items=10"]) == 0

@@ -266,5 +266,5 @@ def test_the_dry_runs_ceiling_counts_the_reruns(desk):
     desk.record()
     desk.write_skill(REWORDED)
     ran = desk.gate("--skillopt-dry-run")
-    ran.stdout.fnmatch_lines(["  usually  16 calls*", f"  at most  {16 * 2 * 17} calls*"])
+    ran.stdout.fnmatch_lines(["  usually   16 calls*", f"  at most   {16 * 2 * 17} calls*"])
     assert desk.calls == []

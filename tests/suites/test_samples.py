@@ -9,7 +9,7 @@ from pytest_skillopt.skills.document import read_skill
 from tests.suites.conftest import items_of, suites_under
 from tests.support import hidden_rules
 from tests.support.in_process import train
-from tests.support.project import SCRIPTED, SHARED, write_suite
+from tests.support.project import SCRIPTED, SHARED, by_folder, write_suite
 
 SAMPLES = SHARED / "samples"
 pytestmark = pytest.mark.skipif(not SAMPLES.is_dir(), reason="the shared samples are absent")
@@ -51,7 +51,7 @@ def test_they_all_run_on_a_scripted_model(project):
     assert [result["status"] for result in results] == ["completed"] * 15
 
 
-@pytest.mark.parametrize("path", sorted(SAMPLES.rglob("SKILL.md")), ids=lambda path: path.parent.name)
+@pytest.mark.parametrize("path", by_folder(SAMPLES.rglob("SKILL.md")))
 def test_each_skill_survives_training_with_its_frontmatter(path, tmp_path):
     suite = write_suite(tmp_path / "suite", skill=path.read_bytes().decode())
     trained = train(suite, hidden_rules.HiddenRules().reply, "train.num_epochs=1", "optimizer.use_shrink=false")

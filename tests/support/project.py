@@ -4,6 +4,7 @@ import json
 import sys
 from pathlib import Path
 
+import pytest
 import yaml
 
 from tests.support import hidden_rules
@@ -14,6 +15,11 @@ EXAMPLES = ROOT / "example_suites"
 SHARED = ROOT.parent / "shared"
 OPENAI = ("--skillopt-target=openai:target", "--skillopt-optimizer=openai:optimizer")
 SCRIPTED = ("--skillopt-target=scripted",)
+
+
+def by_folder(paths):
+    """Named parameters. An `ids` function would fail in pytest 8 where there are none."""
+    return [pytest.param(path, id=path.parent.name) for path in sorted(paths)]
 
 
 def write_suite(folder, splits=None, skill=hidden_rules.SKILL, **config):
