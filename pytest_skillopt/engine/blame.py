@@ -19,15 +19,16 @@ BLAME_ROUNDS = 2
 SUSPECTS = 3
 
 
+async def _mended(gate: Gate, skill: Skill, failures: Sequence[Outcome], phase: str) -> set[str]:
+    before = {failure.item.id: gate.value(failure) for failure in failures}
+    scores = await gate.evaluate(skill, [failure.item for failure in failures], phase, tolerant=True, quiet=True)
+    return {key for key, now in scores.items() if now.scored and gate.value(now) > before[key]}
+
+
 async def mended_by(gate: Gate, trial: Trial, skills: Sequence[Skill], phase: str) -> list[set[str]]:
     """For each of the skills, which of a few items that the trial broke it mends."""
-    items = [trial.scores[key].item for key in trial.broken[:BLAME_ITEMS]]
-
-    async def mended(skill: Skill) -> set[str]:
-        scores = await gate.evaluate(skill, items, phase, tolerant=True, quiet=True)
-        return {key for key, now in scores.items() if now.scored and gate.value(now) > gate.value(trial.scores[key])}
-
-    return await gather(map(mended, skills))
+    failures = [trial.scores[key] for key in trial.broken[:BLAME_ITEMS]]
+    return await gather(_mended(gate, skill, failures, phase) for skill in skills)
 
 
 async def find_culprit(
@@ -54,10 +55,8 @@ async def find_overruling(
     ]
 
     async def mends(failure: Outcome, suspect: Kept) -> bool:
-        if not (rebuilt := rebuild([one for one in kept if one is not suspect])):
-            return False
-        (now,) = (await gate.evaluate(rebuilt[0], [failure.item], "blame", tolerant=True, quiet=True)).values()
-        return now.scored and gate.value(now) > gate.value(failure)
+        rebuilt = rebuild([one for one in kept if one is not suspect])
+        return bool(rebuilt and await _mended(gate, rebuilt[0], [failure], "blame"))
 
     mended = await gather(mends(*pair) for pair in pairs)
     return next((suspect for (_, suspect), found in zip(pairs, mended, strict=True) if found), None)

@@ -117,12 +117,13 @@ class Shrinker:
             return [one.needed_by[0]]
         keys = list(self.best.scores)
         ranked = [keys[index] for index in self._likeness.ranked(edit_text(one.edit))]
+        fixed = set(one.fixed)
+        own = [key for key in ranked if key in fixed]
         if lost:
-            return [key for key in ranked if key in lost and key in one.fixed]
+            return [key for key in own if key in lost]
         # An edit may also have helped a later step to fix an item.
         failing = {item.id for item in self._gate.failing(self.best)}
         likest = [key for key in ranked if key not in failing][:1]
-        own = [key for key in ranked if key in one.fixed]
         return list(dict.fromkeys([*own[:1], *likest, *own]))[:LIKELIEST]
 
     def _whole_pass(self, leaving: Sequence[int]) -> list[list[str]]:
