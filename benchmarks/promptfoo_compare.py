@@ -24,11 +24,11 @@ from benchmarks.promptfoo_record import record_name
 from benchmarks.public_suites import REGISTRY
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, CheckResult, Item, Outcome, Skill, Status
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.rollouts import RolloutRunner
+from pytest_skillopt.importers.promptfoo.reader import PromptfooReader
 from pytest_skillopt.models.specs import Providers, model_spec
-from pytest_skillopt.planning.job import Job
 from pytest_skillopt.suites.problems import Problems
-from pytest_skillopt.suites.promptfoo.reader import PromptfooReader
 from pytest_skillopt.suites.validation import with_invalid_skipped
 from tests.support.acting import MemoryBroker
 

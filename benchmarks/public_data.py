@@ -18,7 +18,7 @@ import yaml
 from scipy.stats import binomtest
 
 from benchmarks.harness import run_pytest, uncached_calls
-from pytest_skillopt.gate.statistics import paired_interval, sign_test
+from pytest_skillopt.evidence.statistics import paired_interval, sign_test
 from tests.support.project import ROOT, SHARED
 
 SEED = 0

@@ -9,17 +9,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_skillopt.agents.conversation import user_turns
-from pytest_skillopt.agents.sandbox import ending, require_commands, run_command
-from pytest_skillopt.agents.scripts.running import with_readable
+from pytest_skillopt.agents.sandbox import ending, require_commands, run_command, with_readable
 from pytest_skillopt.agents.workspace import Refused, fresh_workspace
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Item, Rollout
-from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.foreign import SETUP_READS, SUITE_FOLDER
 
+#: The agent that runs an item's `setup` commands and then hands it to the suite's agent.
+PREPARED = "prepared"
+#: The shell variable that gives a set-up command the folder of the item's file.
+SUITE_FOLDER = "SKILLOPT_FOLDER"
+#: The key in `Item.extra` of the folder that set-up commands may read, if it is not that one.
+SETUP_READS = "setup_reads"
 #: The key of `Rollout.data` that lists the files that were there once the commands had run.
 SET_UP = "set_up_files"
 

@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -125,3 +125,11 @@ def _bubblewrap() -> bool:
         return subprocess.run(probe, capture_output=True, timeout=30, check=False).returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False
+
+
+def with_readable(attempt: Attempt, paths: Iterable[Path]) -> Attempt:
+    """The attempt, with these paths visible in its sandbox too."""
+    agent = attempt.settings.agent
+    readable = (*agent.sandbox_readable, *sorted(str(path) for path in paths if path.exists()))
+    settings = attempt.settings.model_copy(update={"agent": agent.model_copy(update={"sandbox_readable": readable})})
+    return replace(attempt, settings=settings)

@@ -7,7 +7,6 @@ from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_skillopt.agents.checks import SKILLS_OWN, tools_named
 from pytest_skillopt.agents.conversation import Conversation, require_conversation, user_turns, with_file_names
 from pytest_skillopt.agents.sandbox import require_commands
 from pytest_skillopt.agents.tools import TOOLS, Tool
@@ -16,7 +15,10 @@ from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip
-from pytest_skillopt.core.types import Item, Rollout
+from pytest_skillopt.core.types import Check, Item, Rollout
+
+#: The key of `Rollout.data` that lists the skill's own, unchanged files. They are not the target's work.
+SKILLS_OWN = "skill_files"
 
 
 class ToolLoop(SessionAgent):
@@ -46,7 +48,7 @@ class ToolLoop(SessionAgent):
         known = dict.fromkeys([*(tool.name for tool in self.tools(setup.settings)), *TOOLS])
         for item in setup.items:
             for check in item.checks:
-                if unknown := [name for name in tools_named(check) if name not in known]:
+                if unknown := [name for name in _tools_named(check) if name not in known]:
                     raise InputError(
                         f"{item.place}: the {check.type} check of item {item.id!r} names the tool {unknown[0]!r}, "
                         f"which the tool loop does not have. {nearest(unknown[0], known)}"
@@ -104,3 +106,9 @@ async def _use(call: Mapping[str, Any], tools: Mapping[str, Tool], workspace: Wo
         return await tool.use(tool.checked(call["arguments"]), workspace, attempt) or "(nothing)"
     except Refused as refusal:
         return f"error: {refusal}"
+
+
+def _tools_named(check: Check) -> Sequence[str]:
+    if check.skip or check.type not in ("tool_called", "tool_not_called", "tool_order"):
+        return ()
+    return [check.value] if isinstance(check.value, str) else list(check.value)

@@ -14,8 +14,8 @@ from pytest_skillopt.agents.sandbox import ending, run_command
 from pytest_skillopt.agents.workspace import Refused, Workspace
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Attempt
+from pytest_skillopt.core.patterns import compiled
 from pytest_skillopt.core.threads import in_daemon_thread
-from pytest_skillopt.suites.checks.patterns import compiled
 
 GREP_SECONDS, MOST_MATCHES, MATCH_CHARS = 20.0, 200, 300
 LONGEST_COMMAND = 100_000

@@ -10,6 +10,8 @@ from typing import Any
 
 from pytest_skillopt.calibration.labels import Label
 from pytest_skillopt.calibration.measuring import CaseGrader, Judged, Measurement
+from pytest_skillopt.checks.grader_request import HOW_TO_JUDGE
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.events import Listener
 from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Registry
@@ -18,14 +20,13 @@ from pytest_skillopt.core.settings.agent import AgentSettings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import digest, redact
 from pytest_skillopt.core.types import SPLITS, Check, CheckResult, Item, Rollout, Skill, Status
-from pytest_skillopt.execution.session import Session
-from pytest_skillopt.gate.grader_request import HOW_TO_JUDGE
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.execution.roles import Roles
 from pytest_skillopt.jobs.dispatch import carry_out
-from pytest_skillopt.planning.options import Options
-from pytest_skillopt.planning.plan import Plan
-from pytest_skillopt.planning.roles import Roles
-from pytest_skillopt.store.atomic import write_atomically
-from pytest_skillopt.store.runs import BEST_SKILL, RESULT, RunFolder
+from pytest_skillopt.jobs.session import Session
+from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
+from pytest_skillopt.training.job import train
 
 SHARES = {"train": 0.3, "val": 0.2, "test": 0.5}
 FEWEST_LABELS, FEWEST_IN_A_SPLIT = 20, 3
@@ -136,7 +137,7 @@ async def improve(
     registry = replace(registry, agents={**registry.agents, _NAME: agent}, checks={**registry.checks, _NAME: _Agrees()})
     plan = _plan(suite, splits, options, registry)
     session = Session(options, registry, listeners)
-    await carry_out([plan], session)
+    await carry_out([plan], session, train)
     (conclusion,) = session.conclusions
     if not conclusion.folder:
         raise Stopped(StopReason.STORAGE, conclusion.message)

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Place, Rollout
-from pytest_skillopt.store.atomic import write_atomically
+from pytest_skillopt.formats import values
+from pytest_skillopt.formats.paths import confined, project_root
+from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.suites.files import entries_of, read_document
-from pytest_skillopt.suites.formats import values
-from pytest_skillopt.suites.formats.text import read_text
-from pytest_skillopt.suites.paths import confined, project_root
 from pytest_skillopt.suites.problems import Problems, refuse
 from pytest_skillopt.suites.splits import own_split
 

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 
 from pytest_skillopt.calibration.kappa import Table
 from pytest_skillopt.calibration.labels import Case, Label
+from pytest_skillopt.checks.grader import grade
 from pytest_skillopt.core.calls import Asker, Provider, Reply, Request
 from pytest_skillopt.core.errors import CallError, Stopped, StopReason
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.core.types import Item, Status
-from pytest_skillopt.gate.grader import grade
 from pytest_skillopt.models import prices
 from pytest_skillopt.report.grader import TRUSTED_KAPPA
 

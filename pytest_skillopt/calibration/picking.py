@@ -9,11 +9,11 @@ from itertools import islice
 from pathlib import Path
 
 from pytest_skillopt.calibration.labels import Case, Label
+from pytest_skillopt.checks.grader import ON_ABSENCE, ON_THE_WHOLE, RUBRIC_PREFIX
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.types import Status
-from pytest_skillopt.gate.grader import ON_ABSENCE, ON_THE_WHOLE, RUBRIC_PREFIX
-from pytest_skillopt.store.runs import MANIFEST, RunFolder, stored_runs
+from pytest_skillopt.runs.folder import MANIFEST, RunFolder, stored_runs
 
 LATEST_RUNS = 20
 #: How many answers are offered at a sitting.

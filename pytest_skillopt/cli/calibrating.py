@@ -17,17 +17,17 @@ from pytest_skillopt.calibration.picking import TO_MARK, pick, unmarked
 from pytest_skillopt.cli.calling import Project, open_models, open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
 from pytest_skillopt.cli.marking import mark
-from pytest_skillopt.cli.project import command_line, say
+from pytest_skillopt.cli.project import say
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.grading import INSTRUCTIONS_FILE
+from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import count, from_here
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.planning.options import Options
+from pytest_skillopt.execution.options import Limits, Options
 from pytest_skillopt.report.grader import TRUSTED_KAPPA
 from pytest_skillopt.report.wording import usage_sentence
-from pytest_skillopt.store.atomic import write_atomically
 from pytest_skillopt.suites.agreement_file import Measured, read_agreements, write_agreements
 
 #: Under the output folder, and too deep for `promote` or `report` to take a grader's run for a skill's.

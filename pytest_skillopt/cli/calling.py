@@ -12,21 +12,22 @@ from typing import Any
 
 import pytest
 
-from pytest_skillopt.cli.project import command_line, find_skills, suite_to_fill
+from pytest_skillopt.cli.project import find_skills, suite_to_fill
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.execution.broker import CallBroker
 from pytest_skillopt.execution.budget import Budget
+from pytest_skillopt.execution.cache import CallStore
 from pytest_skillopt.execution.limiter import Limiter
+from pytest_skillopt.execution.options import Limits
+from pytest_skillopt.execution.roles import Roles
 from pytest_skillopt.models.client import Model
 from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.planning.roles import Roles
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report.wording import usage_sentence
-from pytest_skillopt.store.calls import CallStore
 from pytest_skillopt.suites.discovery import find_suites
 
 CONCURRENCY = 8

@@ -8,22 +8,21 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_skillopt.agents.triggers.reader import TriggerReader
 from pytest_skillopt.cli.calling import Project, open_models, open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
-from pytest_skillopt.cli.project import command_line
 from pytest_skillopt.core.errors import InputError, Stopped
+from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import count, from_here, one_line
+from pytest_skillopt.core.text import count, flat_text, from_here, one_line
+from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.harvest import drafting, plugin
 from pytest_skillopt.harvest.drafting import Question, TriggerQuestion
 from pytest_skillopt.harvest.files import HarvestFiles
 from pytest_skillopt.harvest.finding import LONGEST_TEXT, Finder
 from pytest_skillopt.harvest.harvesting import Harvest, source_name
 from pytest_skillopt.harvest.scanning import FileRead, scan
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.suites.leaks import flat_text
 from pytest_skillopt.suites.problems import Problems
+from pytest_skillopt.suites.trigger_reader import TriggerReader
 from pytest_skillopt.suites.trigger_sets import trigger_files
 
 FILES_NAMED = 10

@@ -9,14 +9,13 @@ from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import printable
 from pytest_skillopt.core.types import Skill
-from pytest_skillopt.evaluation.promotion import Promotion
-from pytest_skillopt.planning.eval_plan import suite_of
-from pytest_skillopt.planning.trained_skill import SKILL_FILE, write_folder
+from pytest_skillopt.gate.promotion import Promotion
 from pytest_skillopt.plugin.api import Choices, evaluate
 from pytest_skillopt.report import wording
+from pytest_skillopt.runs.folder import PICKED_FOLDER, RunFolder, suite_of
+from pytest_skillopt.runs.trained_skill import SKILL_FILE, write_folder
 from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.hunks import hunks, with_hunks
-from pytest_skillopt.store.runs import PICKED_FOLDER, RunFolder
 
 
 def pick(promotion: Promotion, agreed: Callable[[str], bool]) -> Skill:

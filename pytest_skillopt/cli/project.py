@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, printable, redact
-from pytest_skillopt.planning.options import Options
+from pytest_skillopt.execution.options import Options
 from pytest_skillopt.plugin.registry import project_config
 from pytest_skillopt.suites.layout import skills_under
 from pytest_skillopt.suites.loading import inspect_suite
 from pytest_skillopt.suites.problems import refuse
-
-PYTEST = (sys.executable, "-m", "pytest")
 
 
 def output_folder(given: Path | None) -> Path:
@@ -43,7 +39,3 @@ def suite_to_fill(folder: Path, registry: Registry, overrides: Sequence[str]) ->
     suite, problems = inspect_suite(folder, registry, overrides)
     refuse([error for error in problems.errors if "the suite has no items" not in error])
     return suite
-
-
-def command_line(*words: object) -> str:
-    return join_words(relative(word) if isinstance(word, Path) else str(word) for word in words)

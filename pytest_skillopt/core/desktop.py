@@ -6,6 +6,7 @@ import io
 import sys
 from contextlib import suppress
 
+PYTEST = (sys.executable, "-m", "pytest")
 #: macOS allows 256 at first, and no more than this.
 OPEN_FILES = 10_240
 

@@ -7,16 +7,13 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pytest_skillopt.core.calls import Asker, ModelSpec, Provider
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.grading import Grading
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, CheckResult, Item, Rollout, Skill, Status
-
-if TYPE_CHECKING:
-    from pytest_skillopt.training.search import Search
 
 
 @dataclass(frozen=True)
@@ -153,4 +150,5 @@ class Registry:
     agents: Mapping[str, Agent]
     checks: Mapping[str, CheckType]
     readers: Sequence[Reader]
-    searches: Mapping[str, Search] = field(default_factory=dict)
+    #: Instances of `training.Search`, which lies above this layer.
+    searches: Mapping[str, object] = field(default_factory=dict)

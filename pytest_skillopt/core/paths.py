@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Iterable
+from pathlib import Path
 
 WINDOWS = os.name == "nt"
 
@@ -31,3 +32,7 @@ def split_words(command: str) -> list[str]:
     if WINDOWS:
         lexer.escape = ""
     return list(lexer)
+
+
+def command_line(*words: object) -> str:
+    return join_words(relative(word) if isinstance(word, Path) else str(word) for word in words)

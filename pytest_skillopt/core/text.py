@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import re
+import unicodedata
 from collections.abc import Mapping
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,6 +19,7 @@ _SHORTEST_KEY = 8
 #: Anything shorter may be an ordinary word, as in POSTGRES_PASSWORD=postgres.
 _SHORTEST_UNMISTAKABLE = 16
 _CANONICAL = json.JSONEncoder(sort_keys=True, default=str)
+_PLAIN = str.maketrans("‘’“”\u00a0\u202f", "''\"\"  ")
 _secrets: set[str] = set()
 
 
@@ -81,3 +83,23 @@ def from_here(text: object) -> str:
         return str(text)
     here = os.getcwd().rstrip(os.sep)  # noqa: PTH109
     return re.sub(rf"(?<![\w./-]){re.escape(here + os.sep)}", "", str(text)) if here else str(text)
+
+
+def canonical(text: str) -> str:
+    """One form for texts that differ only in line endings or in how their accents are encoded."""
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
+
+
+def typed_plainly(text: str) -> str:
+    """Editors curl quotes and harden spaces unasked, and so do models."""
+    return text if text.isascii() else canonical(text).translate(_PLAIN)
+
+
+def flat_text(text: str) -> str:
+    """The same whatever the letter case, the spacing and the kind of quotes."""
+    return " ".join(typed_plainly(text).casefold().split())
+
+
+def tagged(tag: str, text: str) -> str:
+    inner = text.strip("\n").replace(f"</{tag}>", f"<\\/{tag}>")
+    return f"<{tag}>\n{inner}\n</{tag}>"

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.extensions import CheckType
+from pytest_skillopt.core.limits import REGEX_SECONDS
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 from pytest_skillopt.envs.extractors import extractor_named
 from pytest_skillopt.envs.metrics import METRICS, best_score
-from pytest_skillopt.suites.limits import REGEX_SECONDS
 
 DEFAULT_METRIC, DEFAULT_EXTRACTOR = "exact", "tag"
 

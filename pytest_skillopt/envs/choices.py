@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from string import ascii_uppercase
 from typing import Any
 
-from pytest_skillopt.suites.formats.values import as_list, as_text, field
+from pytest_skillopt.formats.values import as_list, as_text, field
 
 
 def labelled(given: Any) -> dict[str, str]:

@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import ClassVar
 
 from pytest_skillopt.core.errors import InputError, nearest
+from pytest_skillopt.core.limits import ATTACHMENT_BYTES
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.envs.answers import DEFAULT_EXTRACTOR, DEFAULT_METRIC, answer_check, require_scoring
 from pytest_skillopt.envs.rows import Row, columns_named
+from pytest_skillopt.formats.paths import confined, project_root
+from pytest_skillopt.formats.text import read_bytes
+from pytest_skillopt.formats.values import fold
 from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.config import config_in, gather_settings
 from pytest_skillopt.suites.files import read_rows
-from pytest_skillopt.suites.formats.text import read_bytes
-from pytest_skillopt.suites.formats.values import fold
 from pytest_skillopt.suites.items import Ids
 from pytest_skillopt.suites.layout import Layout
-from pytest_skillopt.suites.limits import ATTACHMENT_BYTES
 from pytest_skillopt.suites.native import item_files, split_files
-from pytest_skillopt.suites.paths import confined, project_root
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, own_split, split_by_ratio
 

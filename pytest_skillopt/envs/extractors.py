@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 
+from pytest_skillopt.checks.numbers import final_number
 from pytest_skillopt.core.errors import nearest
+from pytest_skillopt.core.limits import REGEX_SECONDS
+from pytest_skillopt.core.patterns import compiled
 from pytest_skillopt.envs.letters import picked
 from pytest_skillopt.envs.metrics import folded
-from pytest_skillopt.suites.checks.numbers import final_number
-from pytest_skillopt.suites.checks.patterns import compiled
-from pytest_skillopt.suites.limits import REGEX_SECONDS
 
 REGEX_PREFIX = "regex:"
 _TAGGED = re.compile(r"<answer>((?:(?!<answer>).)*?)</answer>", re.DOTALL | re.IGNORECASE)

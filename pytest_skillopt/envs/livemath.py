@@ -9,7 +9,7 @@ from pytest_skillopt.core.types import Item
 from pytest_skillopt.envs.choices import labelled, lettered, plain_label, with_choices
 from pytest_skillopt.envs.environment import Data, Environment, with_starting_skill
 from pytest_skillopt.envs.rows import Row
-from pytest_skillopt.suites.formats.values import as_text, field
+from pytest_skillopt.formats.values import as_text, field
 
 TAG_THE_LETTER = "End your reply with the letter of one choice between <answer> and </answer>."
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Place
-from pytest_skillopt.suites.formats import values
+from pytest_skillopt.formats import values
 
 _BRACED = re.compile(r"\{([^{}\n]+)\}")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""

@@ -20,7 +20,7 @@ from pytest_skillopt.core.types import Check, CheckResult, Item, Rollout, Status
 from pytest_skillopt.envs import workbooks
 from pytest_skillopt.envs.environment import Data, Environment, with_starting_skill
 from pytest_skillopt.envs.rows import Row
-from pytest_skillopt.suites.paths import children
+from pytest_skillopt.formats.paths import children
 
 INPUT, OUTPUT, PROGRAM = "input.xlsx", "output.xlsx", "solution.py"
 BRIEF = """\

@@ -14,7 +14,7 @@ from pytest_skillopt.envs.environment import Data, Environment
 from pytest_skillopt.envs.extractors import extractor_named
 from pytest_skillopt.envs.images import page_image
 from pytest_skillopt.envs.rows import Row, columns_named
-from pytest_skillopt.suites.formats.values import fold, is_blank
+from pytest_skillopt.formats.values import fold, is_blank
 
 MOST_LABELS = 500
 _ANSWER = ("answer", "answers", "target", "label", "expected")

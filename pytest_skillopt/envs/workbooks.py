@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from pytest_skillopt.core.limits import UNPACKED_BYTES
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.suites.limits import UNPACKED_BYTES
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

@@ -1,1 +1,1 @@
-"""Getting rollouts done, here or on workers, within one limit and budget."""
+"""Getting rollouts done, here or on workers, within one limit, budget and cache."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pytest_skillopt.core.calls import Receipt, Reply, Ticket
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.execution.budget import Budget
+from pytest_skillopt.execution.cache import CallStore
 from pytest_skillopt.execution.limiter import Limiter
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.store.calls import CallStore
 
 #: A worker answers a cancelled rollout at once, unless it hangs.
 DRAIN_SECONDS = 5.0

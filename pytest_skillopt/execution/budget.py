@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from pytest_skillopt.core.errors import Stopped, StopReason
-from pytest_skillopt.planning.limits import Limits
+from pytest_skillopt.execution.options import Limits
 
 #: Calls that are kept back may be retried, and may cost more than those seen so far.
 CALL_MARGIN, COST_MARGIN, TIME_MARGIN = 1.1, 1.5, 2.0

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Outcome, Scores, Skill, Status
+from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.rollouts import Runner
-from pytest_skillopt.planning.plan import Plan
 
 #: So many errors before any score mean that no request can work.
 HOPELESS_ERRORS = 8

@@ -12,10 +12,10 @@ from typing import Any
 from pytest_skillopt.core.calls import Broker, ModelSpec, Receipt, Reply, Request, Ticket
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.types import Outcome
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.peer import Channel, Peer, PeerLost, send
 from pytest_skillopt.execution.transport import Sender
 from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.planning.job import Job
 
 WATCH_SECONDS = 0.02
 #: A machine that loses power or its network closes nothing, so silence counts as a loss.

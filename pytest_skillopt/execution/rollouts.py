@@ -7,17 +7,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from pytest_skillopt.agents.spending import metered
 from pytest_skillopt.agents.written import files_written
+from pytest_skillopt.checks.spending import metered
 from pytest_skillopt.core.calls import Broker, ModelSpec, Provider
 from pytest_skillopt.core.errors import CallError, Fault, SkilloptError
 from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Registry
 from pytest_skillopt.core.text import redact
 from pytest_skillopt.core.threads import in_daemon_thread
 from pytest_skillopt.core.types import Check, CheckResult, Item, Outcome, Rollout, Status
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.thresholds import with_thresholds
 from pytest_skillopt.models.client import Model
-from pytest_skillopt.planning.job import Job
 
 
 class Runner(Protocol):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.types import Item, Outcome
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.peer import Peer
 from pytest_skillopt.execution.rollouts import Runner
-from pytest_skillopt.planning.job import Job
 
 Files = Mapping[str, bytes]
 

@@ -1,1 +1,1 @@
-"""Statistics and judgement: what counts as better, worse or passed."""
+"""Scoring a skill, guarding it against its baseline, and promoting a trained one."""

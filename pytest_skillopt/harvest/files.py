@@ -10,10 +10,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_skillopt.core.atomic import to_json, write_atomically
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.store.atomic import to_json, write_atomically
-from pytest_skillopt.suites.formats.json_text import opened_list
-from pytest_skillopt.suites.formats.text import read_text
+from pytest_skillopt.formats.json_text import opened_list
+from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.suites.native import HARVESTED_FILE, HARVESTED_TRIGGERS
 
 SEEN_FILE = ".harvest-seen.json"

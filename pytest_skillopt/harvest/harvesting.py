@@ -12,13 +12,12 @@ from pytest_skillopt.core.calls import Asker
 from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.core.extensions import Attempt, Registry
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import digest, from_here, redact
+from pytest_skillopt.core.text import digest, flat_text, from_here, redact
 from pytest_skillopt.harvest.drafting import Question, TriggerQuestion, read_draft, read_trigger_labels
 from pytest_skillopt.harvest.files import HarvestFiles
 from pytest_skillopt.harvest.finding import Find
 from pytest_skillopt.harvest.masking import mask, without_home
 from pytest_skillopt.harvest.screening import failing_checks
-from pytest_skillopt.suites.leaks import flat_text
 from pytest_skillopt.suites.splits import HARVESTED
 
 

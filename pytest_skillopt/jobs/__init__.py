@@ -1,1 +1,1 @@
-"""The training job and the evaluation job, from a plan to a result."""
+"""What every job shares: its run, its manifest, its findings and its closing evidence."""

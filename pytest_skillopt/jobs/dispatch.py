@@ -9,23 +9,18 @@ from contextlib import ExitStack
 from pytest_skillopt.core.errors import SkilloptError
 from pytest_skillopt.core.text import remember_secrets
 from pytest_skillopt.core.threads import gather
-from pytest_skillopt.execution.findings import Conclusion
-from pytest_skillopt.execution.run import Run, storage_message
-from pytest_skillopt.execution.session import Session
-from pytest_skillopt.jobs.evaluate import evaluate
-from pytest_skillopt.jobs.prune import prune
-from pytest_skillopt.jobs.train import train
-from pytest_skillopt.planning.manifest import hashes
-from pytest_skillopt.planning.plan import Plan
-from pytest_skillopt.store.runs import unfinished_batch
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.jobs.findings import Conclusion
+from pytest_skillopt.jobs.manifest import hashes
+from pytest_skillopt.jobs.run import Run, storage_message
+from pytest_skillopt.jobs.session import Session
+from pytest_skillopt.runs.folder import unfinished_batch
 
 SUITES_AT_ONCE = 8
 
-_Job = Callable[[Run], Awaitable[None]]
 
-
-async def carry_out(plans: Sequence[Plan], session: Session, job: _Job | None = None) -> None:
-    """Run each plan's job. The results are in `session.conclusions`. `job` takes the place of each plan's own."""
+async def carry_out(plans: Sequence[Plan], session: Session, job: Callable[[Run], Awaitable[None]]) -> None:
+    """Do the job for each plan. The results are in `session.conclusions`."""
     remember_secrets()
     for plan in plans:
         for spec in plan.models.values():
@@ -44,7 +39,7 @@ async def carry_out(plans: Sequence[Plan], session: Session, job: _Job | None = 
                     message = storage_message(error) if isinstance(error, OSError) else str(error)
                     session.conclusions.append(Conclusion(plan.suite.name, 2, None, message=message))
                 else:
-                    await run.perform(job or _job_for(plan))
+                    await run.perform(job)
 
     try:
         await gather(map(one, plans))
@@ -58,12 +53,6 @@ def _batch_to_resume(plans: Sequence[Plan], session: Session) -> str | None:
         if batch := unfinished_batch(plan.output, plan.suite.name, plan.mode, hashed):
             return batch
     return None
-
-
-def _job_for(plan: Plan) -> _Job:
-    if plan.mode == "eval":
-        return evaluate
-    return prune if plan.suite.settings.train.prune else train
 
 
 def exit_code(conclusions: Sequence[Conclusion]) -> int:

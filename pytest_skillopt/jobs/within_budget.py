@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from pytest_skillopt.core.errors import Stopped
 from pytest_skillopt.core.threads import gather
-from pytest_skillopt.execution.run import Run
+from pytest_skillopt.jobs.run import Run
 
 
 async def within_budget(run: Run, work: Callable[[], Awaitable[None]]) -> Stopped | None:

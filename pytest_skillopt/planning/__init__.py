@@ -1,1 +1,1 @@
-"""From flags and suites to a plan and its estimate."""
+"""From a command's options to its plans and their cost."""

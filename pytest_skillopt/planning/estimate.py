@@ -13,22 +13,23 @@ from pytest_skillopt.core.calls import Reply
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import count, from_here
-from pytest_skillopt.models import prices
-from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.planning.coverage_work import evaluation_rollouts, pruning_estimate
-from pytest_skillopt.planning.eval_plan import EvalPlan
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.planning.plan import Plan
-from pytest_skillopt.planning.small_suite import (
+from pytest_skillopt.coverage.work import evaluation_rollouts, pruning_estimate
+from pytest_skillopt.execution.options import Limits
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.gate.plan import EvalPlan
+from pytest_skillopt.jobs.small_suite import (
     items_to_vary,
     repeat_calls,
     runnable_items,
     variation_calls,
     writes_lines,
 )
-from pytest_skillopt.planning.work import Estimate, Sizes, Work, last_pass_work
+from pytest_skillopt.models import prices
+from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.parts import parts_of
+from pytest_skillopt.training.search import search_of
+from pytest_skillopt.training.work import Estimate, Sizes, Work, last_pass_work
 
 CHARS_A_TOKEN = 4
 REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
@@ -47,7 +48,7 @@ def _sizes(plan: Plan, registry: Registry) -> Sizes:
 def _estimate(plan: Plan, registry: Registry) -> Estimate:
     if plan.suite.settings.train.prune:
         return pruning_estimate(plan)
-    return registry.searches[plan.suite.settings.train.search].estimate(_sizes(plan, registry))
+    return search_of(plan.suite, registry).estimate(_sizes(plan, registry))
 
 
 def _calls(plan: Plan, registry: Registry, rollouts: Mapping[str, float], optimizer: int = 0) -> Counter[str]:

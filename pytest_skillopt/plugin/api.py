@@ -15,11 +15,12 @@ from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.events import Listener
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.execution.background import run_in_background
-from pytest_skillopt.execution.session import Session
 from pytest_skillopt.jobs.dispatch import carry_out
+from pytest_skillopt.jobs.session import Session
+from pytest_skillopt.planning.plans import planned_job
 from pytest_skillopt.plugin.planning import as_usage_errors, make_plans, read_options
 from pytest_skillopt.plugin.registry import project_config
-from pytest_skillopt.store.runs import BEST_SKILL, RESULT, RunFolder
+from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
 
 
 class Choices(TypedDict, total=False):
@@ -108,7 +109,7 @@ def _carry_out(suite: str | PathLike[str] | None, job: Mapping[str, object], cho
                 raise InputError(f"that names {len(plans)} suites. Name one at a time, such as {plans[0].suite.root}.")
             session = Session(options, registry, [lambda event: config.hook.pytest_skillopt_event(event=event)])
             session.listeners += [choices["on_event"]] if "on_event" in choices else []
-            run_in_background(lambda: carry_out(plans, session))
+            run_in_background(lambda: carry_out(plans, session, planned_job))
     except pytest.UsageError as error:
         raise InputError(str(error)) from None
     (conclusion,) = session.conclusions

@@ -6,12 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from pluggy import HookimplMarker
 
-from pytest_skillopt.agents.bridge.agent import BridgeAgent, BridgeVerdict
+from pytest_skillopt.agents.bridge.agent import BridgeAgent
 from pytest_skillopt.agents.bridge.provider import Bridge
 from pytest_skillopt.agents.chat import Chat
-from pytest_skillopt.agents.checks import CHECKS as ACTION_CHECKS
-from pytest_skillopt.agents.matches import CHECKS as MATCH_CHECKS
-from pytest_skillopt.agents.prepared import Prepared
+from pytest_skillopt.agents.prepared import PREPARED, Prepared
 from pytest_skillopt.agents.programs.claude_code import ClaudeCode
 from pytest_skillopt.agents.programs.codex import Codex
 from pytest_skillopt.agents.programs.command import Command
@@ -19,26 +17,30 @@ from pytest_skillopt.agents.programs.copilot import Copilot
 from pytest_skillopt.agents.programs.cursor import Cursor
 from pytest_skillopt.agents.programs.gemini import Gemini
 from pytest_skillopt.agents.programs.program import ProgramAgent
-from pytest_skillopt.agents.python_tests.agent import Asserts, PythonTests
-from pytest_skillopt.agents.python_tests.reader import PythonTestReader
-from pytest_skillopt.agents.scripts.checks import CHECKS as CODE_CHECKS
-from pytest_skillopt.agents.scripts.commands import CHECKS as COMMAND_CHECKS
-from pytest_skillopt.agents.spending import CHECKS as SPENDING_CHECKS
+from pytest_skillopt.agents.python_tests.agent import PythonTests
 from pytest_skillopt.agents.tool_loop import ToolLoop
-from pytest_skillopt.agents.tool_use import CHECKS as TOOL_CHECKS
-from pytest_skillopt.agents.triggers.agent import Trigger, Triggers
-from pytest_skillopt.agents.triggers.reader import TriggerReader
+from pytest_skillopt.agents.trigger import Trigger
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.actions import CHECKS as ACTION_CHECKS
+from pytest_skillopt.checks.grader import Grader
+from pytest_skillopt.checks.matches import CHECKS as MATCH_CHECKS
+from pytest_skillopt.checks.scripts.checks import CHECKS as CODE_CHECKS
+from pytest_skillopt.checks.scripts.commands import CHECKS as COMMAND_CHECKS
+from pytest_skillopt.checks.spending import CHECKS as SPENDING_CHECKS
+from pytest_skillopt.checks.tool_use import CHECKS as TOOL_CHECKS
+from pytest_skillopt.checks.verdicts import Asserts, BridgeVerdict, Triggers
 from pytest_skillopt.core.calls import Provider
 from pytest_skillopt.core.extensions import Agent, CheckType, Reader
-from pytest_skillopt.gate.grader import Grader
+from pytest_skillopt.importers import HarborReader, PluginEvalReader, PromptfooReader, VallyReader, WazaReader
 from pytest_skillopt.models.anthropic_clouds import Bedrock, Vertex
 from pytest_skillopt.models.anthropic_messages import Anthropic
 from pytest_skillopt.models.local.provider import Local
 from pytest_skillopt.models.openai_providers import Azure, Compatible, OpenAI, OpenAIResponses
 from pytest_skillopt.models.scripted import Scripted
-from pytest_skillopt.suites.checks import CHECKS
-from pytest_skillopt.suites.foreign import PREPARED
-from pytest_skillopt.suites.loading import LAST_READERS, READERS
+from pytest_skillopt.suites.evals_json import EvalsReader, SeparateEvalsReader
+from pytest_skillopt.suites.native import GrownReader, NativeReader
+from pytest_skillopt.suites.python_tests import PythonTestReader
+from pytest_skillopt.suites.trigger_reader import TriggerReader
 from pytest_skillopt.training.search import Search
 from pytest_skillopt.training.searches.race import RaceSearch
 from pytest_skillopt.training.searches.skillopt import SkillOptSearch
@@ -106,4 +108,7 @@ def pytest_skillopt_searches() -> Mapping[str, Search]:
 
 @last
 def pytest_skillopt_readers() -> Sequence[Reader]:
-    return [*READERS, TriggerReader(), PythonTestReader(), *LAST_READERS]
+    first = [NativeReader(), EvalsReader(), WazaReader(), PromptfooReader(), GrownReader()]
+    # These come after every other reader, so that a folder that one of those reads is still read by it.
+    last = [PluginEvalReader(), VallyReader(), HarborReader(), SeparateEvalsReader()]
+    return [*first, TriggerReader(), PythonTestReader(), *last]

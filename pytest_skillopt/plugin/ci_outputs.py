@@ -11,13 +11,13 @@ from typing import Any
 import pytest
 
 from pytest_skillopt.core import private_pytest
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.text import from_here, redact
-from pytest_skillopt.execution.findings import Conclusion
+from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
 from pytest_skillopt.report.markup import plain
 from pytest_skillopt.report.pull_request import suite_summary
-from pytest_skillopt.store.atomic import write_atomically
-from pytest_skillopt.store.runs import RESULT, RunFolder
+from pytest_skillopt.runs.folder import RESULT, RunFolder
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.planning.plan import Plan, only_items
+from pytest_skillopt.execution.plan import Plan, only_items
 from pytest_skillopt.plugin.nodes import CheckTest, SuiteNode
 
 #: The suite, item id and check index of each selected test.

@@ -11,12 +11,13 @@ from pytest_skillopt.core.errors import Stopped
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.execution.background import run_in_background
-from pytest_skillopt.execution.findings import Conclusion, Finding
 from pytest_skillopt.execution.pool import WorkerPool
 from pytest_skillopt.execution.rollouts import Split
-from pytest_skillopt.execution.session import Session
 from pytest_skillopt.jobs.dispatch import carry_out, exit_code
+from pytest_skillopt.jobs.findings import Conclusion, Finding
+from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.estimate import describe, figures
+from pytest_skillopt.planning.plans import planned_job
 from pytest_skillopt.plugin import ci_outputs, replaying
 from pytest_skillopt.plugin.collection import Collection, narrowed
 from pytest_skillopt.plugin.json_output import ESTIMATES
@@ -85,7 +86,7 @@ class Controller:
             self._selection = await pool.greeting()
         self._plans = narrowed(self._plans, self._selection)
         if not self._config.option.skillopt_dry_run:
-            await carry_out(self._plans, session)
+            await carry_out(self._plans, session, planned_job)
             return
         self._config.stash[ESTIMATES] = [figures(plan, self._registry) for plan in self._plans]
         for plan in self._plans:

@@ -8,14 +8,14 @@ from typing import Any
 
 import pytest
 
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.json_result import document
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import from_here
-from pytest_skillopt.execution.findings import Conclusion
-from pytest_skillopt.jobs.account import account
+from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
-from pytest_skillopt.store.atomic import write_atomically
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.report.account import account
+from pytest_skillopt.runs.folder import RunFolder
 
 #: A dry run's figures, one entry a suite.
 ESTIMATES = pytest.StashKey[list[dict[str, Any]]]()

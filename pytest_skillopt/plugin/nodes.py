@@ -14,8 +14,8 @@ import pytest
 from pytest_skillopt.core.paths import relative
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Check, Item
-from pytest_skillopt.execution.findings import Conclusion, Finding
-from pytest_skillopt.planning.plan import Plan
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.jobs.findings import Conclusion, Finding
 
 #: By suite name.
 CONCLUSIONS = pytest.StashKey[dict[str, Conclusion]]()

@@ -12,15 +12,16 @@ import pytest
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
-from pytest_skillopt.jobs.plans import plan_with_baselines, with_every_model
-from pytest_skillopt.planning.coverage_work import require_parts
+from pytest_skillopt.coverage.work import require_parts
+from pytest_skillopt.execution.options import GateOptions, Limits, Options
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.gate.plan import find_subject
+from pytest_skillopt.importers.promptfoo.owners import config_overrides
 from pytest_skillopt.planning.estimate import require_enough
-from pytest_skillopt.planning.eval_plan import find_subject
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.planning.options import GateOptions, Options
-from pytest_skillopt.planning.plan import Plan, plan_training, suite_folders
+from pytest_skillopt.planning.plans import plan_with_baselines, with_every_model
 from pytest_skillopt.plugin.registry import load_registry
-from pytest_skillopt.suites.promptfoo.owners import config_overrides
+from pytest_skillopt.suites.discovery import suite_folders
+from pytest_skillopt.training.plan import plan_training
 
 
 @contextmanager

@@ -11,11 +11,11 @@ import pytest
 
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import from_here, printable, redact
-from pytest_skillopt.execution.findings import Conclusion
+from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.report.progress import event_line
 from pytest_skillopt.report.summary import summary
 from pytest_skillopt.report.wording import passed
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 REDRAW_SECONDS, PLAIN_SECONDS = 0.1, 15.0
 _ERASE = "\r\x1b[K"

@@ -11,8 +11,8 @@ import pytest
 
 from pytest_skillopt.core import private_pytest
 from pytest_skillopt.core.text import printable, redact
+from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.pool import Link, dismiss
-from pytest_skillopt.planning.plan import Plan
 from pytest_skillopt.plugin import machines
 
 #: As in xdist, unless --max-worker-restart is given.

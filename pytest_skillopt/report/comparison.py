@@ -7,11 +7,11 @@ from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import count, one_line, printable
-from pytest_skillopt.gate.baseline import Tally
-from pytest_skillopt.gate.verdict import Kinship, compare_items
+from pytest_skillopt.evidence.tally import Tally
+from pytest_skillopt.evidence.verdict import Kinship, compare_items
 from pytest_skillopt.report import wording
 from pytest_skillopt.report.caveats import caveats
-from pytest_skillopt.store.runs import MANIFEST, RESULT, SCORED_SKILL, SO_FAR, RunFolder
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, SCORED_SKILL, SO_FAR, RunFolder
 
 Prediction = dict[str, Any]
 

@@ -11,7 +11,7 @@ from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.report.commands import carried_flags, grow_uncovered
 from pytest_skillopt.report.markup import bullets, plain, table
 from pytest_skillopt.report.wording import some
-from pytest_skillopt.store.runs import MANIFEST, RESULT, RunFolder
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder
 
 #: In a run folder: the text of each of `coverage.sections`.
 COVERAGE_TEXTS = "phases/coverage_texts.json"

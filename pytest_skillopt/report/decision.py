@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from pytest_skillopt.gate.repeats import Finding, shows_a_gain
-from pytest_skillopt.gate.statistics import ALPHA
+from pytest_skillopt.evidence.repeats import Finding, shows_a_gain
+from pytest_skillopt.evidence.statistics import ALPHA
 from pytest_skillopt.report.grader import is_unreliable
 from pytest_skillopt.report.pruning import is_shorter, shows_no_loss
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_skillopt.core.text import count
 from pytest_skillopt.report.wording import passed, points, some, why_the_interval_is_not_enough
-from pytest_skillopt.store.runs import RESULT, SCORED_SKILL, RunFolder
+from pytest_skillopt.runs.folder import RESULT, SCORED_SKILL, RunFolder
 
 CEILING = 0.95
 #: A train gain this large should show on validation, by at least this share.

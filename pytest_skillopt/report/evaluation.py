@@ -8,7 +8,7 @@ from typing import Any
 from pytest_skillopt.core.text import count, from_here, one_line
 from pytest_skillopt.report import coverage, wording
 from pytest_skillopt.report.markup import bullets, plain, table
-from pytest_skillopt.store.runs import SO_FAR, RunFolder
+from pytest_skillopt.runs.folder import SO_FAR, RunFolder
 
 NAMES_SHOWN, ROWS_SHOWN = 12, 50
 CHANGES = ("regressed", "weaker", "drifted", "flaky", "fixed")

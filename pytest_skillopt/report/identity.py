@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.paths import relative
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 
 def as_typed(run: RunFolder, manifest: Mapping[str, Any], path: str) -> str:

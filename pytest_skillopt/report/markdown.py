@@ -12,7 +12,7 @@ from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.markup import bullets, fenced, plain, table
 from pytest_skillopt.report.triggers import trigger_lines
-from pytest_skillopt.store.runs import MANIFEST, RESULT, RunFolder
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder
 
 TEXT_CHARS = 200
 ARTIFACTS = {

@@ -6,7 +6,7 @@ from pytest_skillopt.core.text import from_here
 from pytest_skillopt.report import evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.markup import bullets, fenced, plain
-from pytest_skillopt.store.runs import MANIFEST, RESULT, RunFolder
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder
 
 STATES = {0: "passed", 1: "failed"}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_skillopt.core.text import count
-from pytest_skillopt.gate.repeats import Finding
+from pytest_skillopt.evidence.repeats import Finding
 from pytest_skillopt.suites.advice import FEWEST_WINS
 
 NOT_HELD_OUT = (

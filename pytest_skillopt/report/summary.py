@@ -7,12 +7,12 @@ from typing import Any
 
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import count, from_here, one_line, printable
-from pytest_skillopt.gate.repeats import shows_a_gain
+from pytest_skillopt.evidence.repeats import shows_a_gain
 from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.triggers import trigger_lines
-from pytest_skillopt.store.runs import BEST_SKILL, MANIFEST, RESULT, RunFolder
+from pytest_skillopt.runs.folder import BEST_SKILL, MANIFEST, RESULT, RunFolder
 
 EDITS_SHOWN = 12
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from pytest_skillopt.core.types import Status
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 _SCORED = {"eval": "triggers", "test_initial": "held-out triggers before", "test_best": "held-out triggers after"}
 

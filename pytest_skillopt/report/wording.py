@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_skillopt.core.text import count
-from pytest_skillopt.gate.statistics import ALPHA
+from pytest_skillopt.evidence.statistics import ALPHA
 
 #: The one label of a run in which any model was scripted. A run on real models has none.
 SCRIPTED = "scripted: mechanics only"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_skillopt.report import markdown
 from pytest_skillopt.report.page.rendering import run_page
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 
 def write_reports(run: RunFolder) -> None:

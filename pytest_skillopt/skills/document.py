@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import stat
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -74,3 +75,11 @@ def document(skill: Skill, name: str) -> Skill:
 
 def changed_files(before: Skill, after: Skill) -> list[str]:
     return [name for name, data in after.files.items() if before.files.get(name, data) != data]
+
+
+def names_of(skill: Path | None) -> set[str]:
+    """What other tools may call a skill: its folder's name, and the name in its frontmatter."""
+    names = {skill.parent.name} if skill else set()
+    with suppress(InputError):
+        names |= {skill_name(read_skill(skill))} if skill else set()
+    return names - {""}

@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterator
 from itertools import count as counting
 
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.base import comparable
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Check, Item, Rollout, Status
-from pytest_skillopt.gate.statistics import ALPHA, sign_test
-from pytest_skillopt.suites.checks import CHECKS
-from pytest_skillopt.suites.checks.base import comparable
+from pytest_skillopt.evidence.statistics import ALPHA, sign_test
 from pytest_skillopt.suites.copies import find_copies
 from pytest_skillopt.suites.leaks import exact_leaks, near_leaks
 from pytest_skillopt.suites.splits import FEWEST_TO_SPLIT, is_runnable

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
+from pytest_skillopt.core.atomic import to_json, write_atomically
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.store.atomic import to_json, write_atomically
-from pytest_skillopt.suites.formats.text import read_text
+from pytest_skillopt.formats.text import read_text
 
 AGREEMENT_FILE = "grader_agreement.json"
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.types import Place
-from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.formats.text import read_bytes
-from pytest_skillopt.suites.formats.values import as_list, as_text, field, mark_read
-from pytest_skillopt.suites.paths import NEVER_SEARCHED, confined
+from pytest_skillopt.formats.paths import NEVER_SEARCHED, confined
+from pytest_skillopt.formats.text import read_bytes
+from pytest_skillopt.formats.values import as_list, as_text, field, mark_read
 
 
 class MissingFile(ValueError):

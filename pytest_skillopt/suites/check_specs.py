@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_skillopt.core.types import Check, Place
-from pytest_skillopt.suites.formats.json_text import parse_json
-from pytest_skillopt.suites.formats.values import (
+from pytest_skillopt.formats.json_text import parse_json
+from pytest_skillopt.formats.values import (
     as_flag,
     as_list,
     as_number,

@@ -10,16 +10,17 @@ from typing import Any, Literal, get_origin
 
 from pydantic import ValidationError
 
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.paths import relative
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Place
-from pytest_skillopt.suites import limits, upstream
+from pytest_skillopt.formats.paths import confined, named, project_root
+from pytest_skillopt.formats.values import Record, as_list, as_text, field, fold, plain
+from pytest_skillopt.formats.yaml_text import parse_yaml
+from pytest_skillopt.suites import upstream
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.files import read_document
-from pytest_skillopt.suites.formats.values import Record, as_list, as_text, field, fold, plain
-from pytest_skillopt.suites.formats.yaml_text import parse_yaml
-from pytest_skillopt.suites.paths import confined, named, project_root
 from pytest_skillopt.suites.problems import Problems, refuse
 from pytest_skillopt.suites.splits import shares_of
 from pytest_skillopt.suites.upstream import Entry, Layer

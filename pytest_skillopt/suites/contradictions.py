@@ -7,11 +7,12 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.base import ignores_case
+from pytest_skillopt.checks.measures import Length
+from pytest_skillopt.core.text import typed_plainly
 from pytest_skillopt.core.types import Check, Rollout, Status
-from pytest_skillopt.suites.checks import CHECKS
-from pytest_skillopt.suites.checks.base import ignores_case, typed_plainly
-from pytest_skillopt.suites.checks.measures import Length
-from pytest_skillopt.suites.formats.values import as_list
+from pytest_skillopt.formats.values import as_list
 
 _REQUIRING = ("contains", "contains_all", "contains_any", "starts_with", "ends_with", "equals")
 #: Comparing pairs costs the square of this.

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.text import digest, flat_text
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.suites.leaks import Entry, Leak, Splits, Texts, flat_text, overlap
+from pytest_skillopt.suites.leaks import Entry, Leak, Splits, Texts, overlap
 
 #: Beyond the suite's template, near copies share at least this much of their words.
 NEAR_BEYOND_TEMPLATE = 0.5

@@ -7,13 +7,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.extensions import Reader
+from pytest_skillopt.core.extensions import Reader, Registry
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.formats.paths import children, nearby, subfolders
+from pytest_skillopt.formats.values import split_named
 from pytest_skillopt.suites.config import config_in
 from pytest_skillopt.suites.layout import Layout, skill_in
-from pytest_skillopt.suites.paths import children, nearby, subfolders
-from pytest_skillopt.suites.promptfoo.owners import config_overrides, suites_of
-from pytest_skillopt.suites.splits import split_named
 
 _PARTS_OF_A_SUITE = ("evals", "eval", "tasks", "tests")
 _UNREAD = {
@@ -29,8 +28,9 @@ def find_suites(paths: Sequence[Path], readers: Sequence[Reader]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Name a suite or a folder of suites.")
-        if config_overrides([path]):
-            found.update(dict.fromkeys(suites_of(path)))
+        of_a_file = (reader.suites_named_by(path) for reader in readers if isinstance(reader, Layout))
+        if (named := next((suites for suites in of_a_file if suites is not None), None)) is not None:
+            found.update(dict.fromkeys(named))
             continue
         start = path if path.is_dir() else path.parent
         if (split_named(start.name) or start.name in _PARTS_OF_A_SUITE) and _is_claimed(start.parent, readers):
@@ -96,3 +96,13 @@ def unread_tests(folder: Path) -> list[str]:
     homes = (folder, *(folder / part for part in _PARTS_OF_A_SUITE))
     paths = [path for home in homes for path in children(home)]
     return [f"{path}: not read: {why}." for path in paths for name, why in _UNREAD.items() if name.fullmatch(path.name)]
+
+
+def suite_folders(paths: Sequence[Path], registry: Registry) -> list[Path]:
+    folders = find_suites(paths, registry.readers)
+    if not folders:
+        raise InputError(
+            f"no suite under {', '.join(map(str, paths))}. A suite is a folder with SKILL.md and "
+            "train/items.json, val/items.json and test/items.json."
+        )
+    return folders

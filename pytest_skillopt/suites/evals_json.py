@@ -9,12 +9,12 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
+from pytest_skillopt.formats.paths import children, named, nearby, project_root
+from pytest_skillopt.formats.values import field, text_of
+from pytest_skillopt.skills.document import names_of
 from pytest_skillopt.suites.files import SUFFIXES, read_document
-from pytest_skillopt.suites.foreign import names_of
-from pytest_skillopt.suites.formats.values import field, text_of
 from pytest_skillopt.suites.items import ItemFiles
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in, skills_under
-from pytest_skillopt.suites.paths import children, named, nearby, project_root
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.reading import Reading
 

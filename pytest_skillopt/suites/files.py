@@ -6,16 +6,15 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Place
-from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.formats.json_text import parse_json
-from pytest_skillopt.suites.formats.tables import parse_delimited
-from pytest_skillopt.suites.formats.text import read_bytes, read_text, unfenced
-from pytest_skillopt.suites.formats.values import Record, as_list, field, fold, mark_read, place_of
-from pytest_skillopt.suites.formats.workbook import parse_workbook
-from pytest_skillopt.suites.formats.yaml_text import parse_yaml
-from pytest_skillopt.suites.splits import split_named
+from pytest_skillopt.formats.json_text import parse_json
+from pytest_skillopt.formats.tables import parse_delimited
+from pytest_skillopt.formats.text import read_bytes, read_text, unfenced
+from pytest_skillopt.formats.values import Record, as_list, field, fold, mark_read, place_of, split_named
+from pytest_skillopt.formats.workbook import parse_workbook
+from pytest_skillopt.formats.yaml_text import parse_yaml
 
 _JSON, _YAML, _DELIMITED = (".json", ".jsonl", ".ndjson", ".jsonc"), (".yaml", ".yml"), (".csv", ".tsv")
 TABLES = (*_DELIMITED, ".xlsx")

@@ -7,9 +7,9 @@ from pathlib import Path
 from pytest_skillopt.core.grading import INSTRUCTIONS_FILE, Grading
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Skill
+from pytest_skillopt.formats.paths import confined, project_root
+from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.skills.document import system_prompt
-from pytest_skillopt.suites.formats.text import read_text
-from pytest_skillopt.suites.paths import confined, project_root
 
 
 def read_grading(folder: Path, skill: Skill, settings: Settings) -> Grading:

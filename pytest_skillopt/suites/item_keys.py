@@ -6,16 +6,16 @@ import re
 from difflib import get_close_matches
 from typing import Any
 
-from pytest_skillopt.suites.check_specs import (
-    column_type,
-)
-from pytest_skillopt.suites.formats import values
-from pytest_skillopt.suites.formats.values import (
+from pytest_skillopt.formats import values
+from pytest_skillopt.formats.values import (
     fold,
     is_blank,
     plain,
     spellings,
     text_of,
+)
+from pytest_skillopt.suites.check_specs import (
+    column_type,
 )
 from pytest_skillopt.suites.splits import HARVESTED
 

@@ -9,23 +9,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.core.text import digest, slug
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.core.text import canonical, digest, slug
 from pytest_skillopt.core.types import Check, Item, Place, is_note_key
-from pytest_skillopt.suites.attachments import Attachments, MissingFile
-from pytest_skillopt.suites.check_specs import (
-    ON_FILE_TEXT,
-    action_type,
-    cell_values,
-    column_type,
-    known_type,
-    make_check,
-    parse_checks,
-)
-from pytest_skillopt.suites.checks import CHECKS
-from pytest_skillopt.suites.checks.base import canonical
-from pytest_skillopt.suites.files import TABLES, entries_of, unread_lists
-from pytest_skillopt.suites.formats import values
-from pytest_skillopt.suites.formats.values import (
+from pytest_skillopt.formats import values
+from pytest_skillopt.formats.values import (
     as_flag,
     as_id,
     as_list,
@@ -36,6 +24,17 @@ from pytest_skillopt.suites.formats.values import (
     skip_reason,
     text_of,
 )
+from pytest_skillopt.suites.attachments import Attachments, MissingFile
+from pytest_skillopt.suites.check_specs import (
+    ON_FILE_TEXT,
+    action_type,
+    cell_values,
+    column_type,
+    known_type,
+    make_check,
+    parse_checks,
+)
+from pytest_skillopt.suites.files import TABLES, entries_of, unread_lists
 from pytest_skillopt.suites.item_keys import (
     _RANKED,
     COLUMNS,

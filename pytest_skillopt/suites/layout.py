@@ -10,8 +10,8 @@ from typing import ClassVar
 from pytest_skillopt.core.extensions import Reader
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.store.runs import MANIFEST, RESULT
-from pytest_skillopt.suites.paths import named, subfolders
+from pytest_skillopt.formats.paths import named, subfolders
+from pytest_skillopt.runs.folder import MANIFEST, RESULT
 from pytest_skillopt.suites.problems import Problems, refuse
 
 SKILL_FILES = ("SKILL.md", "initial_skill.md", "initial_prompt.md", "initial_instruction.md")
@@ -50,6 +50,10 @@ class Layout(Reader):
     def suites_of(self, folder: Path) -> Sequence[Path]:
         """The suites elsewhere whose items this folder holds."""
         return ()
+
+    def suites_named_by(self, file: Path) -> Sequence[Path] | None:
+        """The suites of a file that is read only when the user names it. None for any other file."""
+        return None
 
     def skill_for(self, folder: Path) -> Path | None:
         """The suite's skill, where neither its folder nor `env.skill_init` has one."""

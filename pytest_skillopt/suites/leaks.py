@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.text import canonical, digest, flat_text
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.suites.checks.base import canonical, typed_plainly
 from pytest_skillopt.suites.splits import is_runnable
 
 #: Two texts are nearly the same when they share this much of their words.
@@ -33,11 +32,6 @@ class Leak:
     def describe(self, similarity: str) -> str:
         other = f"{self.first_split} item {self.first.id!r} ({self.first.place})"
         return f"{self.item.place}: {self.split} item {self.item.id!r} is {similarity} {other}."
-
-
-def flat_text(text: str) -> str:
-    """The same whatever the letter case, the spacing and the kind of quotes."""
-    return " ".join(typed_plainly(text).casefold().split())
 
 
 def _besides_text(item: Item, settings: Settings) -> object:

@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from pytest_skillopt.agents.prepared import PREPARED
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Reader, Registry
 from pytest_skillopt.core.grading import Grading
@@ -15,33 +17,22 @@ from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import digest, one_line, slug
 from pytest_skillopt.core.types import SPLITS, Item, Place, Skill
+from pytest_skillopt.formats.encodings import note_kept_files, noting_encodings
+from pytest_skillopt.formats.paths import confined, project_root
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.references import MOST_SHOWN, readable_references, reference_texts
-from pytest_skillopt.suites import limits, validation
+from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
+from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.config import CONFIG_FILE, gather_settings
-from pytest_skillopt.suites.encodings import note_kept_files, noting_encodings
-from pytest_skillopt.suites.evals_json import EvalsReader, SeparateEvalsReader
-from pytest_skillopt.suites.foreign import PREPARED, without_code
 from pytest_skillopt.suites.grading import read_grading
-from pytest_skillopt.suites.harbor.reader import HarborReader
 from pytest_skillopt.suites.items import NO_ASSERTIONS, SKIPPED, with_ignore_case
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in
 from pytest_skillopt.suites.leaks import task_of
-from pytest_skillopt.suites.native import GrownReader, NativeReader
-from pytest_skillopt.suites.paths import confined, project_root
-from pytest_skillopt.suites.plugin_eval.reader import PluginEvalReader
 from pytest_skillopt.suites.problems import Problems, refuse
-from pytest_skillopt.suites.promptfoo.reader import PromptfooReader
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
 from pytest_skillopt.suites.trigger_sets import trigger_files, unread_trigger_set
 from pytest_skillopt.suites.unsplit import divide_unsplit
-from pytest_skillopt.suites.vally.reader import VallyReader
-from pytest_skillopt.suites.waza.reader import WazaReader
-
-READERS: list[Reader] = [NativeReader(), EvalsReader(), WazaReader(), PromptfooReader(), GrownReader()]
-#: These come after every other reader, so that a folder that one of those reads is still read by it.
-LAST_READERS: list[Reader] = [PluginEvalReader(), VallyReader(), HarborReader(), SeparateEvalsReader()]
 
 
 def load_suites(

@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from pytest_skillopt.suites.formats.values import as_text, field, fold, mark_read, spellings
+from pytest_skillopt.formats.values import as_text, field, fold, mark_read, spellings
 
 _ROLES = spellings(user="human", assistant="ai model gpt", system="developer", tool="function")
 _TEXT_PARTS = ("text", "input_text", "output_text")

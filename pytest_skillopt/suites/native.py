@@ -9,13 +9,13 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
+from pytest_skillopt.formats.paths import children, confined, project_root
+from pytest_skillopt.formats.values import split_named
 from pytest_skillopt.suites.files import SUFFIXES
 from pytest_skillopt.suites.items import ItemFiles
 from pytest_skillopt.suites.layout import Layout, skill_in
-from pytest_skillopt.suites.paths import children, confined, project_root
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.reading import Reading
-from pytest_skillopt.suites.splits import split_named
 
 #: Where `pytest-skillopt grow` puts the items that it adds to a suite of any layout.
 GROWN_FILE = "grown.json"

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from pytest_skillopt.core.types import Check, Place
+from pytest_skillopt.formats.values import as_list, as_text, field, fold, mark_read
 from pytest_skillopt.suites.check_specs import (
     ON_FILE_TEXT,
     action_type,
@@ -16,7 +17,6 @@ from pytest_skillopt.suites.check_specs import (
     parse_checks,
     shared_options,
 )
-from pytest_skillopt.suites.formats.values import as_list, as_text, field, fold, mark_read
 
 _PROSE_KEYS = ("text", "check", "assertion", "description", "expectation", "criterion", "criteria", "statement")
 _VALUE_KEYS = ("value", "values", "pattern", "needle", "substring", "expected", "schema", "min", "max")

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.types import Place
+from pytest_skillopt.formats.paths import NEVER_SEARCHED, Includes, children, confined
+from pytest_skillopt.formats.text import read_text
+from pytest_skillopt.formats.values import Record, fold
 from pytest_skillopt.suites.attachments import Attachments
 from pytest_skillopt.suites.files import read_document
-from pytest_skillopt.suites.formats.text import read_text
-from pytest_skillopt.suites.formats.values import Record, fold
-from pytest_skillopt.suites.paths import NEVER_SEARCHED, Includes, children, confined
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_sets import is_trigger_set, unread_trigger_set
 

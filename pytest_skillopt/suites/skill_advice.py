@@ -11,10 +11,10 @@ from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Place, Skill
+from pytest_skillopt.formats.values import Record
+from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.skills.description import MOST_CHARS
 from pytest_skillopt.skills.references import MOST_FILES, files_under, links, reference_texts
-from pytest_skillopt.suites.formats.values import Record
-from pytest_skillopt.suites.formats.yaml_text import parse_yaml
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _MOST_CHARACTERS = {"name": 64, "description": MOST_CHARS, "compatibility": 500}

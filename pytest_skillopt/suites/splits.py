@@ -9,9 +9,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.text import digest, slug
 from pytest_skillopt.core.types import SPLITS, Item
-from pytest_skillopt.suites.formats.values import as_text, fold, spellings
+from pytest_skillopt.formats.values import as_text, split_named
 
 DEFAULT_RATIO = "2:1:2"
 #: Fewer items than this are not split unless their author asks for it.
@@ -20,13 +20,7 @@ FEWEST_TO_SPLIT = 20
 FEWEST_TEST_ITEMS, WANTED_TEST_ITEMS = 6, 12
 #: The key under which `pytest-skillopt harvest` notes an item's file, line and conversation.
 HARVESTED = "harvested"
-_NAMES = spellings(train="training", val="valid validation dev development", test="testing holdout held_out")
 _RATIO = re.compile(r"\s*[:/,]\s*".join([r"(\d{1,9}(?:\.\d{1,9})?|\.\d{1,9})%?"] * 3))
-
-
-def split_named(name: str) -> str:
-    """The split that a name such as `Validation` or `dev` means, or ""."""
-    return _NAMES.get(fold(name), "") if not name.startswith((".", "_")) else ""
 
 
 def own_split(given: object) -> str:
@@ -144,3 +138,7 @@ class DefaultSplit:
             key = max(set(members[donor]) - set(seen), key=lambda key: _draw(self.seed, key))
             members[donor].remove(key)
             chosen[key] = "test"
+
+
+def family_of(item: Item) -> str:
+    return str(item.extra.get("family") or slug(item.id))

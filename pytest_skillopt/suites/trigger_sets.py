@@ -7,12 +7,15 @@ from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Check, Item, Place
+from pytest_skillopt.formats.paths import children, nearby
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import read_skill, skill_name
 from pytest_skillopt.suites.files import SUFFIXES
-from pytest_skillopt.suites.layout import skill_in
-from pytest_skillopt.suites.paths import children
+from pytest_skillopt.suites.layout import skill_in, skills_under
 
+_SKILL_HOMES = ("skills", ".github/skills", ".claude/skills", ".agents/skills", "")
+#: The skills under each folder that has been searched. Every suite of a repository would otherwise walk all of it.
+_SKILLS_SEEN: dict[Path, Sequence[Path]] = {}
 #: The optimizer takes what it edits for a whole skill unless it is told otherwise.
 _NOTE = (
     "The text that you edit is only the skill's description. The model reads it, among other skills' descriptions, "
@@ -51,3 +54,17 @@ def other_skills(folder: Path, places: Sequence[str]) -> dict[str, str]:
             skill = read_skill(path)
             found[skill_name(skill) or path.parent.name] = description_of(skill)
     return found
+
+
+def find_named_skill(name: str, folder: Path) -> Path | None:
+    """The skill of this name near a folder of tests: in a usual place, else at any depth."""
+    around = list(nearby(folder))
+    for parent in around:
+        for home in _SKILL_HOMES:
+            if skill := skill_in(parent / home / name):
+                return skill
+    known = _SKILLS_SEEN.get(around[-1], ())
+    if not any(skill.parent.name == name and skill.is_file() for skill in known):
+        known = _SKILLS_SEEN[around[-1]] = list(skills_under(around[-1]))
+    named = [skill for skill in known if skill.parent.name == name and not skill.is_relative_to(folder)]
+    return next((skill for parent in around for skill in named if skill.is_relative_to(parent)), None)

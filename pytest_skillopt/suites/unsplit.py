@@ -9,8 +9,7 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.gate.baseline import Baseline
-from pytest_skillopt.suites.baseline_file import BASELINE_FILE, read_baseline
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, read_baseline
 from pytest_skillopt.suites.leaks import task_of
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, DefaultSplit, split_by_ratio
 

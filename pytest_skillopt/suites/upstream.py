@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.text import remember_secrets
-from pytest_skillopt.suites.formats.values import as_flag, as_number, as_text, is_blank
+from pytest_skillopt.formats.values import as_flag, as_number, as_text, is_blank
 from pytest_skillopt.suites.problems import Problems
 
 

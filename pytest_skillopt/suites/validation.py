@@ -6,23 +6,22 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.base import LABELS
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.extensions import CheckType
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Check, Item
-from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.checks import CHECKS
+from pytest_skillopt.formats.values import fold
 from pytest_skillopt.suites.contradictions import contradiction
-from pytest_skillopt.suites.formats.values import fold
 from pytest_skillopt.suites.items import SKIPPED
 from pytest_skillopt.suites.leaks import Splits, exact_leaks, near_leaks
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.splits import is_runnable
 
-#: Keys that label a check for people.
-LABELS = {"id", "name", "description", "text", "note", "notes", "comment", "label", "message", "reason", "metric"}
 _MOST_REASONS, _MOST_BRIEF_REASONS = 5, 50
 _OPTIONS = {name: kind.options for name, kind in CHECKS.items()} | {"grader": ()}
 

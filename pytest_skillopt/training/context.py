@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
-from pytest_skillopt.execution.ablation import reworded
+from pytest_skillopt.evidence.ablation import reworded
 from pytest_skillopt.execution.evaluator import Evaluator
-from pytest_skillopt.planning.work import Sizes
 from pytest_skillopt.skills.edits import EditReport, rewriting
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.training.candidates import Candidate, Change, extended
@@ -20,6 +19,7 @@ from pytest_skillopt.training.history import History
 from pytest_skillopt.training.race import race
 from pytest_skillopt.training.stages.optimizer import Optimizer
 from pytest_skillopt.training.table import ScoreTable
+from pytest_skillopt.training.work import Sizes
 
 
 class OutOfRollouts(Exception):

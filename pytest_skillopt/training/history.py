@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pytest_skillopt.core.results import EditText, StepRecord
 from pytest_skillopt.core.text import clip, count
 from pytest_skillopt.core.types import Edit, Outcome, Scores, Status, mean_scores
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.table import ScoreTable
 

@@ -8,7 +8,7 @@ from itertools import zip_longest
 from typing import TypeVar
 
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.execution.similarity import Similarity, item_text
+from pytest_skillopt.evidence.similarity import Similarity, item_text
 
 T = TypeVar("T")
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from pytest_skillopt.core.errors import StopReason
-from pytest_skillopt.planning.work import Estimate, Sizes, Work
+from pytest_skillopt.core.errors import InputError, StopReason, nearest
+from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.suite import Suite
+from pytest_skillopt.training.work import Estimate, Sizes, Work
 
 if TYPE_CHECKING:
     from pytest_skillopt.training.context import Training
@@ -33,3 +35,11 @@ class Search(ABC):
         start = Work(validation=sizes.validation)
         whole = start + step * sizes.steps
         return Estimate(start + step, whole, whole)
+
+
+def search_of(suite: Suite, registry: Registry) -> Search:
+    name = suite.settings.train.search
+    search = registry.searches.get(name)
+    if not isinstance(search, Search):
+        raise InputError(f"{suite.root}: unknown train.search {name!r}. {nearest(name, registry.searches)}")
+    return search

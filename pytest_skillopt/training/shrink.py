@@ -11,11 +11,11 @@ from functools import partial
 
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Item
-from pytest_skillopt.execution.ablation import MARGIN, Draw, fails, makes_the_difference, passes
-from pytest_skillopt.execution.similarity import Similarity, edit_text, item_text, outcome_text
-from pytest_skillopt.planning.work import last_pass_work
+from pytest_skillopt.evidence.ablation import MARGIN, Draw, fails, makes_the_difference, passes
+from pytest_skillopt.evidence.similarity import Similarity, edit_text, item_text, outcome_text
 from pytest_skillopt.training.candidates import Candidate, Change
 from pytest_skillopt.training.context import OutOfRollouts, Training
+from pytest_skillopt.training.work import last_pass_work
 
 #: The items on which a change is tried: those that it most likely fixed, and those that it most likely broke.
 PROBES = 3

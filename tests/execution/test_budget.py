@@ -7,7 +7,7 @@ import time
 import pytest
 
 from pytest_skillopt import CallError, Fault
-from pytest_skillopt.planning.limits import Limits
+from pytest_skillopt.execution.options import Limits
 from tests.support import hidden_rules
 from tests.support.hidden_rules import HiddenRules
 from tests.support.in_process import train

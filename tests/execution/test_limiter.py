@@ -13,12 +13,12 @@ from pytest_skillopt.core.calls import ModelSpec, Provider, Reply, Request
 from pytest_skillopt.core.errors import CallError, Fault, Stopped
 from pytest_skillopt.execution.broker import CallBroker
 from pytest_skillopt.execution.budget import Budget
+from pytest_skillopt.execution.cache import CallStore
 from pytest_skillopt.execution.limiter import Limiter
+from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.models.anthropic_messages import Anthropic
 from pytest_skillopt.models.client import Model
 from pytest_skillopt.models.openai_providers import OpenAI
-from pytest_skillopt.planning.limits import Limits
-from pytest_skillopt.store.calls import CallStore
 from tests.support.server import Raw, completion
 
 TARGET, OPTIMIZER = ModelSpec("target", "fake", "small"), ModelSpec("optimizer", "fake", "large")

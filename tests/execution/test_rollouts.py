@@ -2,8 +2,8 @@
 
 import threading
 
-from pytest_skillopt.suites import limits
-from pytest_skillopt.suites.checks import CHECKS
+from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.core import limits
 
 
 def test_a_time_budget_ends_the_run_while_a_regex_still_backtracks(desk, monkeypatch):

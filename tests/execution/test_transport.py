@@ -9,9 +9,9 @@ from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.errors import InputError, Stopped
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item, Outcome, Rollout, Skill
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.peer import Peer
 from pytest_skillopt.execution.transport import Receiver, Sender
-from pytest_skillopt.planning.job import Job
 
 MEGABYTE = 1_000_000
 

@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 
 from pytest_skillopt import Reply
-from pytest_skillopt.store.calls import CallStore
+from pytest_skillopt.execution.cache import CallStore
 from tests.support import hidden_rules
 from tests.support.faults import (
     KEYS,

@@ -36,7 +36,7 @@ import gc, sys, pytest
 before = gc.get_threshold()
 pytest.main(["--skillopt-eval=suites", "--skillopt-target=scripted", "-s"])
 print("restored:", gc.get_threshold() == before, gc.get_freeze_count())
-print("rewritten:", "@pytest_ar" in vars(sys.modules["pytest_skillopt.execution.run"]))
+print("rewritten:", "@pytest_ar" in vars(sys.modules["pytest_skillopt.jobs.run"]))
 """
     ran = project.pytester.runpython_c(script)
     ran.stdout.fnmatch_lines(["*assert (1 + 1) == 3", "restored: True 0", "rewritten: False"])

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from pytest_skillopt import skill_inputs
 from pytest_skillopt.cli.main import main
-from pytest_skillopt.store.calls import FILE_NAME, CallStore
+from pytest_skillopt.execution.cache import FILE_NAME, CallStore
 from tests.support.desk_model import without
 
 HERE = Path(__file__).parent

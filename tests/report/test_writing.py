@@ -5,7 +5,7 @@ import pytest
 
 from pytest_skillopt.cli.main import main
 from pytest_skillopt.core.errors import Stopped, StopReason
-from pytest_skillopt.planning.eval_plan import NO_SKILL
+from pytest_skillopt.gate.plan import NO_SKILL
 from pytest_skillopt.report import markdown
 from pytest_skillopt.report.decision import decide
 from pytest_skillopt.report.diagnosis import diagnose
@@ -13,7 +13,7 @@ from pytest_skillopt.report.page import answers
 from pytest_skillopt.report.page.diff import annotated_diff
 from pytest_skillopt.report.page.rendering import run_page
 from pytest_skillopt.report.summary import summary
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 from tests.support import hidden_rules
 from tests.support.desk_model import skill, without
 from tests.support.project import SCRIPTED

@@ -12,8 +12,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from openpyxl import Workbook
 
+from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.suites import limits
 from pytest_skillopt.suites.files import read_rows
 from tests.support.suites import checks_of
 

@@ -8,13 +8,14 @@ import re
 import pytest
 import yaml
 
+from pytest_skillopt.checks import CHECKS
 from pytest_skillopt.core.types import Rollout
 from pytest_skillopt.suites.advice import item_advice
-from pytest_skillopt.suites.checks import CHECKS
 from pytest_skillopt.suites.discovery import find_suites
 from pytest_skillopt.suites.loading import inspect_suite
 from pytest_skillopt.suites.skill_advice import skill_advice
-from tests.suites import test_checks, test_config, test_formats, test_other_tools
+from tests.checks import test_answers
+from tests.suites import test_config, test_formats, test_other_tools
 from tests.support.acting import REGISTRY
 from tests.support.suites import SKILL, item, items_of
 
@@ -24,7 +25,7 @@ EVERY_CHECK = [
     {"contains_all": ["a", "b"], "case_sensitive": False},
     {"number": 3, "tolerance": 1},
     {"type": "length", "min": 1, "max": 9, "unit": "words"},
-    {"json_schema": test_checks.SCHEMA},
+    {"json_schema": test_answers.SCHEMA},
     {"not_equals": "x"},
     {"starts_with": "a"},
     {"type": "tool_called", "value": "read", "arguments": {"path": "a"}},

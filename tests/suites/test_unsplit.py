@@ -4,8 +4,7 @@ import pytest
 
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item, Skill
-from pytest_skillopt.gate.baseline import Baseline
-from pytest_skillopt.suites.baseline_file import write_baseline
+from pytest_skillopt.suites.baseline import Baseline, write_baseline
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
 from pytest_skillopt.suites.unsplit import divide_unsplit
 

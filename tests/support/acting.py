@@ -8,9 +8,9 @@ import time
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Skill
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.rollouts import RolloutRunner
 from pytest_skillopt.models.specs import Providers, model_spec
-from pytest_skillopt.planning.job import Job
 from pytest_skillopt.plugin import builtin
 from tests.support.server import completion
 

@@ -4,8 +4,8 @@ import asyncio
 import random
 from collections import Counter
 
-from pytest_skillopt.gate.baseline import Tally
-from pytest_skillopt.gate.regression import RERUNS_A_ROUND, judge
+from pytest_skillopt.evidence.regression import RERUNS_A_ROUND, judge
+from pytest_skillopt.evidence.tally import Tally
 
 ITEMS, FLAKY_SHARE = 50, 0.3
 

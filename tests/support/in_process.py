@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.execution.session import Session
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.roles import with_models
+from pytest_skillopt.gate.plan import Subject, plan_evaluation
 from pytest_skillopt.jobs.dispatch import carry_out
-from pytest_skillopt.planning.eval_plan import Subject, plan_evaluation
-from pytest_skillopt.planning.options import Options
-from pytest_skillopt.planning.plan import plan_training
-from pytest_skillopt.planning.roles import with_models
+from pytest_skillopt.jobs.session import Session
+from pytest_skillopt.planning.plans import planned_job
 from pytest_skillopt.plugin import builtin
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.training.plan import plan_training
 
 
 @dataclass
@@ -78,7 +79,7 @@ def _carry_out(planner, suite, reply, settings, listeners, searches, options):
     chosen = replace(Options(suite.parent, overrides=("model.target=simulated", *settings)), **options)
     plans = [with_models(plan, chosen, registry) for plan in planner(chosen, registry)]
     session = Session(chosen, registry, listeners)
-    asyncio.run(carry_out(plans, session))
+    asyncio.run(carry_out(plans, session, planned_job))
     (conclusion,) = session.conclusions
     trained.folder, trained.exit_code = RunFolder(conclusion.folder), conclusion.exit_code
     return trained

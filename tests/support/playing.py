@@ -4,11 +4,11 @@ import asyncio
 
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.execution.roles import with_models
 from pytest_skillopt.execution.rollouts import RolloutRunner
 from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.planning.options import Options
-from pytest_skillopt.planning.plan import Plan
-from pytest_skillopt.planning.roles import with_models
 from pytest_skillopt.suites.loading import load_suite
 from tests.support.acting import REGISTRY, MemoryBroker
 from tests.support.suites import items_of

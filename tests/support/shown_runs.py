@@ -1,7 +1,7 @@
 """One run of each kind that a report must show, made in this process on simulated models."""
 
 from pytest_skillopt.core.errors import Stopped, StopReason
-from pytest_skillopt.planning.limits import Limits
+from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.report.writing import write_reports
 from tests.support import hidden_rules, planted, shop
 from tests.support.desk_model import skill

@@ -1,8 +1,8 @@
 """Run folders written by hand, for reports on runs that would be slow or hard to bring about."""
 
 from pytest_skillopt.core.types import Check, CheckResult, Item, Outcome, Rollout, Status, mean_scores
-from pytest_skillopt.gate.verdict import compare
-from pytest_skillopt.store.runs import MANIFEST, RESULT, SCORED_SKILL, RunFolder
+from pytest_skillopt.evidence.verdict import compare
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, SCORED_SKILL, RunFolder
 
 USAGE = {"calls": 9, "cached": 1, "failed": 0, "input_tokens": 900, "output_tokens": 90, "cost": 0.25}
 

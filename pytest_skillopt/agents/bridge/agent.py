@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -14,8 +13,8 @@ from pytest_skillopt.agents.bridge.provider import Bridge
 from pytest_skillopt.agents.conversation import turns_as_text, user_turns
 from pytest_skillopt.core.calls import Request
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Setup
-from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
+from pytest_skillopt.core.extensions import Agent, Attempt, Setup
+from pytest_skillopt.core.types import Rollout
 
 
 class _Devices:
@@ -79,23 +78,3 @@ def _body(attempt: Attempt) -> dict[str, Any]:
         "task": task,
         "judge": judges[0] if judges else None,
     }
-
-
-class BridgeVerdict(CheckType):
-    """The bridge's own judge. Its `value` goes to the bridge as it is."""
-
-    def require(self, setup: Setup) -> None:
-        if not isinstance(setup.target, Bridge):
-            setup.warnings.append("The target is not a bridge, so the bridge checks are skipped.")
-        for item in setup.items:
-            if sum(check.type == "bridge" for check in item.checks) > 1:
-                raise InputError(f"{item.place}: item {item.id!r} has two bridge checks. Put both in one's value.")
-
-    def describe(self, check: Check) -> str:
-        wanted = "" if check.value is None else f": {json.dumps(check.value, ensure_ascii=False, default=str)}"
-        return f"passes the bridge's judge{wanted}"
-
-    def test(self, check: Check, rollout: Rollout) -> CheckResult:
-        if not (verdict := rollout.data.get("judge")):
-            return CheckResult(Status.SKIPPED, "no bridge judged this task, so it is not scored")
-        return CheckResult(Status.PASSED if verdict["passed"] else Status.FAILED, verdict["evidence"], verdict["score"])

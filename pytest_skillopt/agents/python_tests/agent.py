@@ -9,15 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.agents.conversation import require_sight
-from pytest_skillopt.agents.python_tests.hosting import Hosting
+from pytest_skillopt.agents.python_tests.hosting import Hosting, files_of_tests
 from pytest_skillopt.agents.python_tests.messages import NEEDS_ASYNC_PLUGIN, Answer, Call, Done, Start, Wants
 from pytest_skillopt.agents.python_tests.overlap import QUESTIONS, question_of
-from pytest_skillopt.agents.python_tests.reader import files_of_tests
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Setup
+from pytest_skillopt.core.extensions import Agent, Attempt, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import redact
-from pytest_skillopt.core.types import Check, CheckResult, Item, Rollout
+from pytest_skillopt.core.types import Item, Rollout
 
 
 class PythonTests(Agent):
@@ -109,16 +108,3 @@ class _Calls:
         images = {name: image for one in rollouts for name, image in one.images.items()}
         data = {"asserts": result, QUESTIONS: self._questions}
         return Rollout(rollouts[-1].answer, tuple(steps[1:-1]), data, prompt=rollouts[0].prompt, images=images)
-
-
-class Asserts(CheckType):
-    def require(self, setup: Setup) -> None:
-        if stray := next((item for item in setup.items if item.agent != "python"), None):
-            raise InputError(f"{stray.place}: the asserts check is for Python tests. Write the item as a test_*.py.")
-
-    def describe(self, check: Check) -> str:
-        return "the test's assertions hold"
-
-    def test(self, check: Check, rollout: Rollout) -> CheckResult:
-        result: CheckResult = rollout.data["asserts"]
-        return result

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
@@ -31,6 +32,24 @@ from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import redact
 from pytest_skillopt.core.threads import in_daemon_thread
+from pytest_skillopt.formats.paths import children
+
+_SIGNS = re.compile(rb"\b(?:skillopt_(?:train|val|test)|skill_inputs|run_skill)\b")
+
+
+def files_of_tests(folder: Path) -> list[Path]:
+    """They are read and not imported, so that looking for suites runs nobody's code."""
+    found = []
+    for path in (*children(folder), *children(folder / "tests")):
+        with suppress(OSError):
+            if (
+                (path.match("test_*.py") or path.match("*_test.py"))
+                and path.is_file()
+                and _SIGNS.search(path.read_bytes())
+            ):
+                found.append(path)
+    return found
+
 
 START_SECONDS, LAST_TEST_SECONDS, TEARDOWN_SECONDS = 300, 2, 30
 LOG_CHARS = 1500

@@ -21,9 +21,9 @@ from hypothesis import strategies as st
 from hypothesis.errors import NoSuchExample, Unsatisfiable
 
 from pytest_skillopt.agents.python_tests.messages import SEARCH_VARIABLE
+from pytest_skillopt.core.atomic import to_json, write_atomically
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import SPLITS
-from pytest_skillopt.store.atomic import to_json, write_atomically
 
 Test = TypeVar("Test", bound=Callable[..., Any])
 Values = dict[str, Any]

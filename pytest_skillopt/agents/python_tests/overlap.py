@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.text import digest, flat_text
 from pytest_skillopt.core.types import Item, Outcome
-from pytest_skillopt.suites.leaks import flat_text
 
 #: The key of `Rollout.data` that lists the `question_of` each of a Python test's calls.
 QUESTIONS = "questions"

@@ -16,17 +16,17 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, from_here, redact, slug
+from pytest_skillopt.importers.promptfoo.owners import config_overrides
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report.wording import some
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.suites.advice import item_advice, size_advice
-from pytest_skillopt.suites.baseline_file import BASELINE_FILE, read_baseline
+from pytest_skillopt.suites.baseline import BASELINE_FILE, read_baseline
+from pytest_skillopt.suites.code import exec_warnings
 from pytest_skillopt.suites.config import config_in
 from pytest_skillopt.suites.discovery import find_suites, tests_without_skill, unread_tests
-from pytest_skillopt.suites.foreign import exec_warnings
 from pytest_skillopt.suites.loading import inspect_suite, suite_names
 from pytest_skillopt.suites.problems import Problems
-from pytest_skillopt.suites.promptfoo.owners import config_overrides
 from pytest_skillopt.suites.skill_advice import file_lists, skill_advice
 from pytest_skillopt.suites.validation import missing_splits
 

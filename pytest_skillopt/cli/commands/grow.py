@@ -15,7 +15,7 @@ from pytest_skillopt.plugin.flags import positive
 if TYPE_CHECKING:
     from pytest_skillopt.core.extensions import Registry
     from pytest_skillopt.core.suite import Suite
-    from pytest_skillopt.planning.options import Options
+    from pytest_skillopt.execution.options import Options
 
 ITEMS, ITEMS_A_FAILURE, MOST_ITEMS = 40, 5, 1000
 
@@ -44,11 +44,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Result:
     from pytest_skillopt.cli.calling import open_project
-    from pytest_skillopt.cli.growth.failures import find_failure
-    from pytest_skillopt.cli.growth.growing import grow
-    from pytest_skillopt.cli.project import command_line
-    from pytest_skillopt.planning.limits import Limits
-    from pytest_skillopt.planning.options import Options
+    from pytest_skillopt.core.paths import command_line
+    from pytest_skillopt.drafting.failures import find_failure
+    from pytest_skillopt.drafting.growing import grow
+    from pytest_skillopt.execution.options import Limits, Options
 
     if options.why and not options.from_failure:
         raise InputError("--why describes a failure. Name one with --from-failure.")
@@ -92,8 +91,8 @@ def _result(suite: Suite, added: list[dict[str, Any]], following: str) -> Result
 def _grow_uncovered(
     suite: Suite, registry: Registry, wanted: int, choices: Options, options: argparse.Namespace
 ) -> Result:
-    from pytest_skillopt.cli.growth.uncovered import grow_uncovered
-    from pytest_skillopt.cli.project import command_line
+    from pytest_skillopt.core.paths import command_line
+    from pytest_skillopt.coverage.uncovered import grow_uncovered
 
     if not any(suite.splits.values()):
         raise InputError(f"{suite.root} has no items yet, so nothing is covered. Run grow without --uncovered first.")

@@ -11,19 +11,19 @@ from typing import Any
 
 from pytest_skillopt.cli.asking import answer
 from pytest_skillopt.cli.commands import BAD_INPUT, STOPPED, Result
-from pytest_skillopt.cli.growth.grown_file import append_item
-from pytest_skillopt.cli.project import command_line, say
+from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.paths import relative
+from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.evaluation.promotion import Promotion, find_run
+from pytest_skillopt.drafting.grown_file import append_item
+from pytest_skillopt.formats.json_text import opened_list
+from pytest_skillopt.gate.promotion import Promotion, find_run
 from pytest_skillopt.plugin.flags import positive
 from pytest_skillopt.report import pruning, small_suite
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.commands import carried_flags
+from pytest_skillopt.runs.folder import VARIATIONS
 from pytest_skillopt.skills.document import changed_files
-from pytest_skillopt.store.runs import VARIATIONS
-from pytest_skillopt.suites.formats.json_text import opened_list
 from pytest_skillopt.suites.native import GROWN_FILE
 
 

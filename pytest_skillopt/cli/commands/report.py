@@ -11,7 +11,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here
 
 if TYPE_CHECKING:
-    from pytest_skillopt.store.runs import RunFolder
+    from pytest_skillopt.runs.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> Result:
 
 
 def _finished_run(path: Path) -> RunFolder:
-    from pytest_skillopt.store.runs import MANIFEST, RESULT, RunFolder, stored_runs
+    from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder, stored_runs
 
     folder = path.resolve().parent if path.is_file() else path.resolve()
     if (folder / MANIFEST).is_file():
@@ -54,7 +54,7 @@ def _finished_run(path: Path) -> RunFolder:
 
 
 def _render(run: RunFolder, *, as_json: bool) -> tuple[Path, Result]:
-    from pytest_skillopt.jobs.account import account
+    from pytest_skillopt.report.account import account
     from pytest_skillopt.report.summary import summary
     from pytest_skillopt.report.writing import write_reports
 

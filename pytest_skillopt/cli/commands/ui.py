@@ -26,8 +26,8 @@ def run(options: argparse.Namespace) -> None:
         raise InputError('the dashboard needs its extra. In a checkout, run: pip install ".[ui]"')
     if not 0 <= options.port < 2**16:
         raise InputError(f"--port {options.port} is no port. Choose one from 0 to 65535.")
-    from pytest_skillopt.cli.dashboard.server import serve
     from pytest_skillopt.cli.project import output_folder
+    from pytest_skillopt.dashboard.server import serve
 
     paths = [path.resolve() for path in options.paths] or [Path.cwd()]
 

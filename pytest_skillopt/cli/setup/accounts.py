@@ -14,10 +14,10 @@ from pytest_skillopt.core.calls import ModelSpec, Request
 from pytest_skillopt.core.errors import CallError, SkilloptError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.models import catalog
 from pytest_skillopt.models.sdk import SdkProvider
 from pytest_skillopt.models.specs import Providers
-from pytest_skillopt.planning.limits import Limits
 
 #: The providers for which the catalog recommends models, by their keys.
 KEYS = {"ANTHROPIC_API_KEY": "anthropic", "OPENAI_API_KEY": "openai"}

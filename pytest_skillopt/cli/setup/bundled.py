@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 
 from pytest_skillopt.cli.commands import Result
+from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here
-from pytest_skillopt.store.atomic import write_atomically
 
 
 def install(skills: Path, *, replace: bool) -> Result:

@@ -11,22 +11,23 @@ import yaml
 
 from pytest_skillopt.cli.commands import Result
 from pytest_skillopt.cli.commands.grow import MOST_ITEMS
-from pytest_skillopt.cli.growth.growing import grow
-from pytest_skillopt.cli.project import PYTEST, command_line, find_skills, say, suite_to_fill
+from pytest_skillopt.cli.project import find_skills, say, suite_to_fill
 from pytest_skillopt.cli.setup import accounts
 from pytest_skillopt.cli.setup.questions import Questions, yes_or_no
+from pytest_skillopt.core.desktop import PYTEST
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.core.paths import relative
+from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import from_here, redact
+from pytest_skillopt.drafting.growing import grow
+from pytest_skillopt.execution.options import Limits
+from pytest_skillopt.formats.paths import project_root
 from pytest_skillopt.models.specs import Providers, model_spec
-from pytest_skillopt.planning.limits import Limits
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.suites.config import CONFIG_FILE, config_in, load_settings
 from pytest_skillopt.suites.layout import skill_in
-from pytest_skillopt.suites.paths import project_root
 
 #: The fewest that leave enough held-out items for a verdict.
 STARTER_ITEMS = 15

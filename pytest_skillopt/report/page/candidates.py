@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from pytest_skillopt.report import wording
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 _Record = Mapping[str, Any]
 

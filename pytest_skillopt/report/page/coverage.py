@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_skillopt.report.coverage import COVERAGE_TEXTS, MEANINGS, findings, headline, line_range
-from pytest_skillopt.store.runs import RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 
 
 def coverage_view(run: RunFolder, result: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.text import count
-from pytest_skillopt.store.runs import FIRST_FILES, SCORED_FILES, RunFolder
+from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, RunFolder
 
 _KINDS = {"+": "added", "-": "removed", " ": "same", "@": "gap"}
 

@@ -26,7 +26,7 @@ from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
 from pytest_skillopt.report.page.training_rows import training_rows
 from pytest_skillopt.report.triggers import trigger_lines
-from pytest_skillopt.store.runs import MANIFEST, RESULT, SCORED_SKILL, SO_FAR, RunFolder
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, SCORED_SKILL, SO_FAR, RunFolder
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_skillopt.report.page.answers import EARLIER, Answer, Prediction, Row, change_of, paired
-from pytest_skillopt.store.runs import SO_FAR, RunFolder
+from pytest_skillopt.runs.folder import SO_FAR, RunFolder
 
 FIRST, BEST = "First skill", "Best skill"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_skillopt.core.text import clip, one_line
+from pytest_skillopt.core.text import clip, one_line, tagged
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Outcome
 from pytest_skillopt.skills.document import system_prompt
@@ -16,7 +16,7 @@ from pytest_skillopt.training.candidates import Candidate, changed_chars
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import refusal
 from pytest_skillopt.training.sampling import varied
-from pytest_skillopt.training.stages.optimizer import edits_in, tagged
+from pytest_skillopt.training.stages.optimizer import edits_in
 from pytest_skillopt.training.stages.transcripts import missing_texts, task_text, transcript
 
 FIRST_DRAFTS, LATER_DRAFTS, REPAIRS = 3, 2, 2

@@ -7,8 +7,7 @@ from functools import partial
 
 from pytest_skillopt.core.errors import StopReason
 from pytest_skillopt.core.types import Outcome, Status
-from pytest_skillopt.execution.ablation import MOST_REPEATS, fails
-from pytest_skillopt.planning.work import Estimate, Sizes, Work
+from pytest_skillopt.evidence.ablation import MOST_REPEATS, fails
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import Stage
@@ -18,6 +17,7 @@ from pytest_skillopt.training.search import Search
 from pytest_skillopt.training.searches.drafts import FIRST_DRAFTS, LATER_DRAFTS, REPAIRS, TRIAL_ITEMS, Drafter, Drafts
 from pytest_skillopt.training.searches.few_shot import few_shot
 from pytest_skillopt.training.stages.lessons import draw_lessons
+from pytest_skillopt.training.work import Estimate, Sizes, Work
 
 #: The train items that are rolled out for the optimizer to read: in the first round, and the bounds for later ones.
 FIRST_LOOK, FEWEST_LOOKED, MOST_LOOKED = 12, 4, 16

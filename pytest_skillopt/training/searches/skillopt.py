@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 from pytest_skillopt.core.errors import StopReason
 from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
-from pytest_skillopt.planning.work import Estimate, Sizes, Work
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import Stage
 from pytest_skillopt.training.search import Search
@@ -18,6 +17,7 @@ from pytest_skillopt.training.stages.reflect import reflect
 from pytest_skillopt.training.stages.rewrite import rewrite_from_minibatches, rewrite_from_suggestions
 from pytest_skillopt.training.stages.select import edit_budget, select
 from pytest_skillopt.training.stages.transcripts import chunks
+from pytest_skillopt.training.work import Estimate, Sizes, Work
 
 
 class SkillOptSearch(Search):

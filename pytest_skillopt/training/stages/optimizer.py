@@ -13,7 +13,7 @@ from pytest_skillopt.core.errors import CallError, Fault, Stopped, StopReason
 from pytest_skillopt.core.extensions import CheckType
 from pytest_skillopt.core.replies import json_object
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import clip
+from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.types import Edit, Skill
 from pytest_skillopt.skills.document import as_files
 from pytest_skillopt.skills.edits import file_named
@@ -38,11 +38,6 @@ SHORTEST_CHARS = 400
 @cache
 def prompt(name: str) -> str:
     return (files("pytest_skillopt.training.stages") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
-
-
-def tagged(tag: str, text: str) -> str:
-    inner = text.strip("\n").replace(f"</{tag}>", f"<\\/{tag}>")
-    return f"<{tag}>\n{inner}\n</{tag}>"
 
 
 def edits_as_json(edits: Iterable[Edit]) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from pytest_skillopt.core.text import tagged
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
 from pytest_skillopt.skills.edits import apply_edits, edits_between, rewriting
-from pytest_skillopt.training.stages.optimizer import Optimizer, Sections, edits_as_json, edits_in, tagged
+from pytest_skillopt.training.stages.optimizer import Optimizer, Sections, edits_as_json, edits_in
 from pytest_skillopt.training.stages.transcripts import chunks, missing_texts, transcripts
 
 #: The last pass pays for each edit, so a rewrite with more changed passages is one edit.

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from pytest_skillopt.core.extensions import CheckType
-from pytest_skillopt.core.text import clip
+from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.types import Item, Outcome, Status, conversation_text
-from pytest_skillopt.training.stages.optimizer import tagged
 
 T = TypeVar("T")
 

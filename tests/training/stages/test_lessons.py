@@ -4,9 +4,9 @@ import asyncio
 from types import SimpleNamespace
 
 from pytest_skillopt import Check, CheckResult, Item, Outcome, Reply, Rollout, Skill, Status
+from pytest_skillopt.checks import CHECKS
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.envs.answers import Answer
-from pytest_skillopt.suites.checks import CHECKS
 from pytest_skillopt.training.stages.lessons import draw_lessons
 from pytest_skillopt.training.stages.optimizer import Optimizer
 

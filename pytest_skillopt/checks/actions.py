@@ -1,0 +1,312 @@
+"""Checks on what happened: the files left behind, the tools called, and what it took."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import regex
+
+from pytest_skillopt.agents.sandbox import ending, require_commands, run_command
+from pytest_skillopt.agents.tool_loop import SKILLS_OWN
+from pytest_skillopt.agents.workspace import Refused, Workspace
+from pytest_skillopt.checks.base import LABELS, comparable, ignores_case
+from pytest_skillopt.checks.dialects import in_python
+from pytest_skillopt.checks.grader import Grader
+from pytest_skillopt.checks.structured import same_json
+from pytest_skillopt.core.decoding import readable
+from pytest_skillopt.core.errors import nearest
+from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
+from pytest_skillopt.core.patterns import compiled, search
+from pytest_skillopt.core.text import clip, one_line
+from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
+
+EVIDENCE_CHARS = 1000
+#: The shell's exit code for a program that is not installed, which no answer could mend.
+NOT_FOUND = 127
+_PATH_ARGUMENTS = ("path", "file_path", "filePath", "absolute_path", "dir_path", "notebook_path")
+NO_WORKSPACE = CheckResult(
+    Status.ERRORED, "this agent has no workspace; use agent.name tools, a command or an agent CLI"
+)
+
+
+def verdict(passed: bool, evidence: str) -> CheckResult:
+    return CheckResult(Status.PASSED) if passed else CheckResult(Status.FAILED, clip(evidence, EVIDENCE_CHARS))
+
+
+def _need_text(value: object, key: str, example: str) -> None:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError(f'it needs a "{key}" such as "{example}"')
+
+
+def _need_regex(pattern: Any) -> None:
+    _need_text(pattern, "regex", "^Dear")
+    compiled(pattern)
+
+
+class _Strict(CheckType):
+    """A misspelt option would quietly make the check easier, so it is refused."""
+
+    options: ClassVar[tuple[str, ...]] = ()
+
+    def validate(self, check: Check) -> None:
+        if unknown := [key for key in check.options if key not in (*self.options, *LABELS)]:
+            raise ValueError(
+                f"unknown key {unknown[0]!r}. {nearest(unknown[0], ('value', *self.options))}".rstrip(".?")
+            )
+
+
+class OnFiles(_Strict):
+    needs_tools = True
+
+    def path(self, check: Check) -> Any:
+        return check.options.get("path")
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        _need_text(path := self.path(check), "path", "report.md")
+        if path.startswith("/") or ".." in path.split("/"):
+            raise ValueError(f"{path} is outside the workspace; give a path relative to it")
+
+    def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        if rollout.workspace is None:
+            return NO_WORKSPACE
+        workspace, path = Workspace(rollout.workspace), self.path(check)
+        try:
+            every = workspace.files()
+            if (exact := posixpath.normpath(path)) in every:
+                return self.look(check, [exact], workspace)
+            skills_own = set(rollout.data.get(SKILLS_OWN, ()))
+            every, names = ([n for n in found if n not in skills_own] for found in (every, workspace.glob(path)))
+            return self.look(check, names, workspace) if names else self.absent(check, every)
+        except Refused as refusal:
+            return verdict(False, str(refusal))
+
+    def absent(self, check: Check, every: Sequence[str]) -> CheckResult:
+        return verdict(False, f"there is no {self.path(check)}; the workspace has: {', '.join(every) or 'nothing'}")
+
+    def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
+        return verdict(True, "")
+
+
+class FileExists(OnFiles):
+    options = ("path",)
+
+    def path(self, check: Check) -> Any:
+        return check.options.get("path", check.value)
+
+    def describe(self, check: Check) -> str:
+        return f"leaves a file {self.path(check)}"
+
+    def needles(self, check: Check) -> Sequence[str]:
+        return [self.path(check)]
+
+
+class FileAbsent(FileExists):
+    def describe(self, check: Check) -> str:
+        return f"leaves no file {self.path(check)}"
+
+    def needles(self, check: Check) -> Sequence[str]:
+        return ()
+
+    def absent(self, check: Check, every: Sequence[str]) -> CheckResult:
+        return verdict(True, "")
+
+    def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
+        return verdict(False, f"the workspace has: {', '.join(names)}")
+
+
+class FileContains(OnFiles):
+    options = ("path", "ignore_case")
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        _need_text(check.value, "value", "Total")
+
+    def describe(self, check: Check) -> str:
+        return f'the file {self.path(check)} contains "{check.value}"'
+
+    def needles(self, check: Check) -> Sequence[str]:
+        return [check.value]
+
+    def holds(self, check: Check, text: str) -> bool:
+        return comparable(check.value, check) in comparable(text, check)
+
+    def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
+        passed = any(self.holds(check, file_text(workspace.read(name))) for name in names)
+        return verdict(passed, "" if passed else f"{names[0]} holds: {file_text(workspace.read(names[0]))}")
+
+
+def file_text(content: bytes) -> str:
+    """A file that is not text may still hold some."""
+    return readable(content) or content.decode("utf-8-sig", "replace")
+
+
+class FileMatches(FileContains):
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        _need_regex(in_python(check).value)
+
+    def describe(self, check: Check) -> str:
+        return f"the file {self.path(check)} matches the regex {check.value}"
+
+    def needles(self, check: Check) -> Sequence[str]:
+        return ()
+
+    def holds(self, check: Check, text: str) -> bool:
+        flags = regex.IGNORECASE if ignores_case(check) else 0
+        return bool(search(in_python(check).value, text, flags))
+
+
+class CommandSucceeds(_Strict):
+    needs_tools = True
+
+    def require(self, setup: Setup) -> None:
+        require_commands(setup, "the command_succeeds check")
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        _need_text(check.value, "value", "python -m unittest")
+
+    def describe(self, check: Check) -> str:
+        return f"this command succeeds: {check.value}"
+
+    async def judge(self, checks: Sequence[Check], rollout: Rollout, attempt: Attempt) -> list[CheckResult]:
+        return [await self._one(check, rollout, attempt) for check in checks]
+
+    async def _one(self, check: Check, rollout: Rollout, attempt: Attempt) -> CheckResult:
+        if rollout.workspace is None:
+            return NO_WORKSPACE
+        finished = await run_command(check.value, rollout.workspace, attempt)
+        how = ending(finished, attempt.settings.agent)
+        if finished.timed_out:
+            return CheckResult(Status.ERRORED, f"timeout: {one_line(check.value)} was {how} (agent.command_timeout)")
+        program = check.value.split()[0]
+        if finished.code == NOT_FOUND and "/" not in program and f" {program}: " in finished.output.partition("\n")[0]:
+            return CheckResult(Status.ERRORED, f"{program} cannot be found; install it, or see agent.sandbox_readable")
+        return verdict(finished.code == 0, f"{how}: {finished.output.strip()}")
+
+
+class FileGrader(Grader):
+    """A rubric about the files that the target writes, so the target needs a workspace."""
+
+    needs_tools = True
+
+
+def calls_made(rollout: Rollout) -> str:
+    shown = (f"{c['tool']}({one_line(json.dumps(c.get('arguments'), default=str), 120)})" for c in rollout.tool_calls)
+    return f"the calls were: {', '.join(shown) or 'none'}"
+
+
+def _plain_path(path: str, workspace: Path | None) -> str:
+    plain = Path(posixpath.normpath(path))
+    return (plain.relative_to(workspace) if workspace and plain.is_relative_to(workspace) else plain).as_posix()
+
+
+def _argument_fits(key: str, wanted: Any, given: Any, workspace: Path | None) -> bool:
+    path = _plain_path(given, workspace) if key in _PATH_ARGUMENTS and isinstance(given, str) else None
+    if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
+        text = given if isinstance(given, str) else json.dumps(given)
+        return bool(search(wanted["regex"], text) or (path and search(wanted["regex"], path)))
+    return _plain_path(wanted, workspace) == path if path and isinstance(wanted, str) else same_json(wanted, given)
+
+
+class ToolCalled(_Strict):
+    needs_tools = True
+    options: ClassVar[tuple[str, ...]] = ("arguments", "times")
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        _need_text(check.value, "value", "read")
+        arguments, times = check.options.get("arguments", {}), check.options.get("times", 1)
+        if not isinstance(arguments, Mapping):
+            raise ValueError('"arguments" must be an object such as {"path": "notes.md"}')
+        if type(times) is not int or times < 1:
+            raise ValueError('"times" must be a whole number above 0')
+        for wanted in arguments.values():
+            if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
+                _need_regex(wanted["regex"])
+
+    def call(self, check: Check) -> str:
+        arguments = check.options.get("arguments")
+        return f"the tool {check.value}" + (f" with {json.dumps(arguments, default=str)}" if arguments else "")
+
+    def count(self, check: Check, rollout: Rollout) -> int:
+        wanted = check.options.get("arguments", {})
+        made = (call.get("arguments") for call in rollout.tool_calls if call["tool"] == check.value)
+        given = (arguments if isinstance(arguments, Mapping) else {} for arguments in made)
+        return sum(
+            all(key in one and _argument_fits(key, wanted[key], one[key], rollout.workspace) for key in wanted)
+            for one in given
+        )
+
+    def describe(self, check: Check) -> str:
+        times = check.options.get("times")
+        return f"calls {self.call(check)}" + (f" exactly {times} time{'s' * (times > 1)}" if times else "")
+
+    def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        count = self.count(check, rollout)
+        return verdict(count == check.options.get("times", max(count, 1)), calls_made(rollout))
+
+
+class ToolNotCalled(ToolCalled):
+    options = ("arguments",)
+
+    def describe(self, check: Check) -> str:
+        return f"never calls {self.call(check)}"
+
+    def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        return verdict(self.count(check, rollout) == 0, calls_made(rollout))
+
+
+class ToolOrder(_Strict):
+    needs_tools = True
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        names = check.value
+        if not isinstance(names, list | tuple) or not names or not all(isinstance(name, str) for name in names):
+            raise ValueError('it needs a "value" such as ["read", "write"]')
+
+    def describe(self, check: Check) -> str:
+        return f"calls these tools in this order: {', '.join(check.value)}"
+
+    def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        made = (call["tool"] for call in rollout.tool_calls)
+        return verdict(all(name in made for name in check.value), calls_made(rollout))
+
+
+class AtMost(_Strict):
+    def __init__(self, unit: str) -> None:
+        self._unit = unit
+
+    def validate(self, check: Check) -> None:
+        super().validate(check)
+        if type(check.value) is not int or check.value < 1:
+            raise ValueError('it needs a "value" that is a whole number above 0')
+
+    def describe(self, check: Check) -> str:
+        return f"takes at most {check.value:,} {self._unit}"
+
+    def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        if (taken := getattr(rollout, self._unit)) is None:
+            return CheckResult(Status.SKIPPED, f"the target does not report its {self._unit}")
+        return verdict(taken <= check.value, f"it took {taken:,}")
+
+
+CHECKS: dict[str, CheckType] = {
+    "file_exists": FileExists(),
+    "file_absent": FileAbsent(),
+    "file_contains": FileContains(),
+    "file_matches": FileMatches(),
+    "file_grader": FileGrader(),
+    "command_succeeds": CommandSucceeds(),
+    "tool_called": ToolCalled(),
+    "tool_not_called": ToolNotCalled(),
+    "tool_order": ToolOrder(),
+    "max_turns": AtMost("turns"),
+    "max_tokens": AtMost("tokens"),
+}

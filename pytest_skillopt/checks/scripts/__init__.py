@@ -1,0 +1,1 @@
+"""Checks that are a suite's own code."""

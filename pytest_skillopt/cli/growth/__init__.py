@@ -1,1 +1,0 @@
-"""Growing a suite: the optimizer drafts items, and those that would test nothing are dropped."""

@@ -1,0 +1,155 @@
+"""The routes, and the guard that every request passes."""
+
+from __future__ import annotations
+
+import hmac
+from typing import Any
+
+from flask import Flask, Response, abort, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.text import from_here, printable, redact
+from pytest_skillopt.dashboard import advice, arguments
+from pytest_skillopt.dashboard.jobs import Jobs
+from pytest_skillopt.dashboard.marks import Marks
+from pytest_skillopt.dashboard.resuming import why_it_would_start_anew
+from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
+from pytest_skillopt.dashboard.suites import Suites
+from pytest_skillopt.jobs.live import ask_to_stop
+from pytest_skillopt.report.page.rendering import asset, content_policy, run_page
+from pytest_skillopt.runs.folder import RESULT
+
+HEADERS = {
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "X-Frame-Options": "DENY",
+}
+
+
+def create_app(suites: Suites, runs: Runs, token: str) -> Flask:
+    app, routes = Flask(__name__, static_folder=None), _Routes(suites, runs)
+    app.before_request(lambda: _guard(token))
+    app.after_request(_with_headers)
+    for kind in (HTTPException, OSError, *DAMAGE):
+        app.register_error_handler(kind, _refusal)
+    app.get("/")(routes.page)
+    app.get("/mark")(routes.marking_page)
+    app.get("/report/<path:name>")(routes.report)
+    app.get("/api/suites")(routes.suites)
+    app.get("/api/runs")(routes.runs)
+    app.get("/api/runs/<path:name>")(routes.run)
+    app.get("/api/jobs/<int:number>")(routes.job)
+    app.get("/api/marks")(routes.to_mark)
+    app.post("/api/marks")(routes.mark)
+    app.post("/api/jobs")(routes.start)
+    app.post("/api/stop/<path:name>")(routes.stop)
+    app.post("/api/resume/<path:name>")(routes.resume)
+    return app
+
+
+def _guard(token: str) -> None:
+    host, port = request.headers.get("Host", ""), request.environ["SERVER_PORT"]
+    if host not in (f"127.0.0.1:{port}", f"localhost:{port}"):
+        abort(403, f"The dashboard answers only as 127.0.0.1:{port}.")
+    if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
+        abort(403, "The dashboard takes requests only from its own page.")
+    # Never a cookie, which the browser would send to every other port of this machine.
+    given = request.headers.get("X-Token") or (request.args.get("token", "") if request.method == "GET" else "")
+    if not hmac.compare_digest(given.encode(errors="replace"), token.encode()):
+        abort(403, "Open the address that pytest-skillopt ui printed. Its token is new at each start.")
+
+
+def _with_headers(response: Response) -> Response:
+    response.headers.update(HEADERS)
+    return response
+
+
+def _refusal(error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        return Response(error.description, error.code, mimetype="text/plain")
+    known = isinstance(error, InputError | OSError)
+    message = str(error) if known else f"the run's files are damaged ({error!r})."
+    return Response(printable(redact(from_here(message))), 400, mimetype="text/plain")
+
+
+def _choices() -> dict[str, Any]:
+    if not isinstance(choices := request.get_json(), dict):
+        raise InputError("send the choices as a JSON object.")
+    return choices
+
+
+def _page(name: str) -> ResponseReturnValue:
+    own = "pytest_skillopt.dashboard"
+    style, script = asset("theme.css") + asset(f"{name}.css", own), asset(f"{name}.js", own)
+    page = asset(f"{name}.html", own).format(style=style, script=script)
+    return page, {"Content-Security-Policy": f"{content_policy(style, script)}; connect-src 'self'"}
+
+
+class _Routes:
+    def __init__(self, suites: Suites, runs: Runs) -> None:
+        self._suites, self._runs, self._jobs = suites, runs, Jobs(runs)
+        self._marks = Marks(suites, runs.output)
+
+    def _run(self, name: str) -> ConfinedRun:
+        return self._runs.by_id().get(name) or abort(404, "There is no such run.")
+
+    def page(self) -> ResponseReturnValue:
+        return _page("dashboard")
+
+    def marking_page(self) -> ResponseReturnValue:
+        return _page("marking")
+
+    def to_mark(self) -> ResponseReturnValue:
+        return self._marks.batch(request.args.get("suite", ""))
+
+    def mark(self) -> ResponseReturnValue:
+        self._marks.add(_choices())
+        return {}
+
+    def report(self, name: str) -> ResponseReturnValue:
+        # Rendered afresh: a stored page may have come with a cloned repository, and could read the token.
+        if not (run := self._run(name)).json(RESULT):
+            abort(404, "This run has no report yet.")
+        return run_page(run), {"Content-Security-Policy": "sandbox allow-scripts"}
+
+    def suites(self) -> ResponseReturnValue:
+        return self._suites.listing()
+
+    def runs(self) -> ResponseReturnValue:
+        return self._runs.listing()
+
+    def run(self, name: str) -> ResponseReturnValue:
+        detail = self._runs.detail(run := self._run(name))
+        if detail["status"] in ("stopped", "failed", "killed"):
+            flags = arguments.recorded_flags(run)[0]
+            detail["budget"] = {key: value for key, value in vars(flags).items() if key.startswith("max_")}
+            detail["next"] = advice.next_step(run.json(RESULT))
+        return detail
+
+    def job(self, number: int) -> ResponseReturnValue:
+        return self._jobs.state(number)
+
+    def start(self) -> ResponseReturnValue:
+        return {"job": self._jobs.start(arguments.for_new_job(_choices(), self._suites, self._runs))}
+
+    def stop(self, name: str) -> ResponseReturnValue:
+        if not self._runs.is_running(run := self._run(name)):
+            raise InputError("this run is not running.")
+        ask_to_stop(run)
+        return {}
+
+    def resume(self, name: str) -> ResponseReturnValue:
+        run = self._run(name)
+        if (status := self._runs.brief(run)["status"]) in ("running", "completed"):
+            raise InputError(f"this run is {status}, so there is nothing to resume.")
+        choices = _choices()
+        command = arguments.for_resuming(run, choices, self._suites, self._runs)
+        if choices.get("new_run") is not True:
+            cause = why_it_would_start_anew(run, self._runs, self._suites.registry)
+            if cause:
+                abort(409, f"{cause} Going on starts a new run, which pays for every reply that is not in the cache.")
+        return {"job": self._jobs.start(command)}

@@ -1,0 +1,1 @@
+"""Having a model write items, and keeping the sound ones."""

@@ -1,0 +1,1 @@
+"""Comparing two skills on items, and telling an effect from noise."""

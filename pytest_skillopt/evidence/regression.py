@@ -1,0 +1,162 @@
+"""The gate's rule: telling a regression from noise by running changed items again on both skills."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from pytest_skillopt.evidence.statistics import drop_test
+from pytest_skillopt.evidence.tally import Tally
+
+RERUNS_A_ROUND = 4
+#: The chance of a false alarm allowed to each look at the overall drop, and to all single items together.
+DROP_ALPHA, ITEM_ALPHA = 0.015, 0.02
+#: After each round, an overall drop with a p-value under this, the first pass included, earns another.
+WORTH_A_ROUND = (0.3, 0.25, 0.2, 0)
+MOST_ROUNDS = len(WORTH_A_ROUND)
+#: The most unchanged items that join the last round. A thin drop hides among those that happened to pass.
+MOST_ADDED = 50
+#: The least fall in an item's pass rate that takes it from reliably passing to reliably failing.
+COLLAPSE = 0.75
+
+#: The baseline's skill, then the skill under test.
+Pair = tuple[Tally, Tally]
+#: Runs these items `RERUNS_A_ROUND` more times on both skills, and gives the tallies of all their reruns so far.
+Rerun = Callable[[Sequence[str]], Awaitable[Mapping[str, Pair]]]
+
+
+class Change(StrEnum):
+    #: It reliably passed and now reliably fails, or one of its checks does.
+    REGRESSED = "regressed"
+    #: It passes less often, as part of a confirmed overall drop.
+    WEAKER = "weaker"
+    FIXED = "fixed"
+    #: Its stored result no longer holds for the baseline's own skill.
+    DRIFTED = "drifted"
+    FLAKY = "flaky"
+
+    @property
+    def is_regression(self) -> bool:
+        return self in (Change.REGRESSED, Change.WEAKER)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    changes: Mapping[str, Change] = field(default_factory=dict)
+    reruns: Mapping[str, Pair] = field(default_factory=dict)
+    #: For the overall drop. None if nothing was run again.
+    p_value: float | None = None
+
+
+def changed(pair: Pair) -> bool:
+    return any(_falls(pair))
+
+
+def _falls(pair: Pair) -> list[float]:
+    """How far the pass rate fell: the item's, then each check's. It is 0 where either skill has no run."""
+    falls = []
+    for before, after in zip(pair[0].rates, pair[1].rates, strict=False):
+        falls.append(before.share - after.share if before.runs and after.runs else 0)
+    return falls
+
+
+async def judge(first: Mapping[str, Pair], rerun: Rerun, rounds: int = MOST_ROUNDS) -> Judgement:
+    """Run the items that changed again on both skills, and say what became of each.
+
+    The first pass only steers. It was picked for looking bad, or stored long ago, so it is no evidence.
+    """
+    picked = [key for key, pair in first.items() if changed(pair)]
+    still_passing = [key for key, pair in first.items() if pair[0].passed and not changed(pair)]
+    item_alpha = _item_alpha(first.values())
+    reruns: dict[str, Pair] = {}
+    collapses: dict[str, float] = {}
+    p_value = 1.0
+    testing_the_drop = True
+    due = picked
+    for number, worth_more in enumerate(WORTH_A_ROUND[:rounds], 1):
+        if not due:
+            break
+        if testing_the_drop and number == MOST_ROUNDS:
+            due = picked + still_passing[:MOST_ADDED]
+        reruns.update(await rerun(due))
+        collapses = _collapses(picked, first, reruns)
+        undecided = [key for key, p in collapses.items() if p > item_alpha]
+        if testing_the_drop:
+            p_value = _drop(reruns.values())
+            if p_value <= DROP_ALPHA:
+                break
+            already_red = len(undecided) < len(collapses)
+            testing_the_drop = not already_red and _suspicion(first, reruns) < worth_more
+        due = picked if testing_the_drop else undecided
+
+    dropped = p_value <= DROP_ALPHA
+    regressed = set()
+    for key, p in collapses.items():
+        if p <= item_alpha or (dropped and _fell_completely(reruns[key])):
+            regressed.add(key)
+    return Judgement(_changes(first, reruns, regressed, dropped), reruns, p_value if picked else None)
+
+
+def _item_alpha(first: Iterable[Pair]) -> float:
+    """The chance of a false alarm allowed to one collapse: `ITEM_ALPHA`, shared among the checks that fell."""
+    fallen_checks = 0
+    for pair in first:
+        fallen_checks += sum(fall > 0 for fall in _falls(pair)[1:])
+    return ITEM_ALPHA / max(1, fallen_checks)
+
+
+def _collapses(keys: Iterable[str], first: Mapping[str, Pair], reruns: Mapping[str, Pair]) -> dict[str, float]:
+    """The items that seem to have collapsed, with their p-values."""
+    p_values = {key: _collapse(first[key], reruns[key]) for key in keys}
+    return {key: p for key, p in p_values.items() if p is not None}
+
+
+def _changes(
+    first: Mapping[str, Pair], reruns: Mapping[str, Pair], regressed: set[str], dropped: bool
+) -> dict[str, Change]:
+    """What became of each item that did not hold steady, in the order of the first pass."""
+    rest = [pair for key, pair in reruns.items() if key not in regressed]
+    # Where collapsed items explain the drop, the others are not blamed for it.
+    spread = dropped and (not regressed or _drop(rest) <= DROP_ALPHA)
+    changes = {}
+    for key, pair in first.items():
+        if key in regressed:
+            changes[key] = Change.REGRESSED
+        elif key in reruns and (changed(pair) or changed(reruns[key])):
+            changes[key] = _lesser_change(pair, reruns[key], spread)
+        elif pair[0].wavers or pair[1].wavers:
+            changes[key] = Change.FLAKY
+    return changes
+
+
+def _drop(pairs: Iterable[Pair]) -> float:
+    return drop_test([(before.rate, after.rate) for before, after in pairs])
+
+
+def _suspicion(first: Mapping[str, Pair], reruns: Mapping[str, Pair]) -> float:
+    """The drop's p-value with the first pass, less results that the baseline's skill never repeats: they are stale."""
+    hints = [first[key] for key, again in reruns.items() if abs(first[key][0].rate.share - again[0].rate.share) < 1]
+    return _drop([*hints, *reruns.values()])
+
+
+def _collapse(first: Pair, again: Pair) -> float | None:
+    """The p-value of the clearest collapse, of the item or one of its checks, that the first pass pointed to."""
+    measures = zip(_falls(first), _falls(again), again[0].rates, again[1].rates, strict=False)
+    found = [drop_test([(old, new)]) for hint, fall, old, new in measures if hint > 0 and fall >= COLLAPSE]
+    return min(found, default=None)
+
+
+def _fell_completely(again: Pair) -> bool:
+    return max(_falls(again), default=0) == 1
+
+
+def _lesser_change(first: Pair, again: Pair, spread: bool) -> Change:
+    if spread and again[1].rate.share < again[0].rate.share:
+        return Change.WEAKER
+    if any(tally.wavers for tally in (*first, *again)):
+        return Change.FLAKY
+    if _falls(again) == _falls(first) and max(_falls(again)) <= 0:
+        return Change.FIXED
+    steady_now = again[0].checks == again[1].checks and not changed((first[1], again[1]))
+    return Change.DRIFTED if steady_now and max(_falls(first)) > 0 else Change.FLAKY

@@ -1,0 +1,69 @@
+"""What a skill is compared with: another skill, and how it did on each item."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_skillopt.core.types import Outcome, Status
+from pytest_skillopt.evidence.statistics import Rate
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How often one item passed with one skill."""
+
+    runs: int
+    passed: int
+    #: Passes for each check; None for one that did not run.
+    checks: tuple[int | None, ...]
+    soft: float = 0.0
+
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> Tally:
+        scored = [outcome for outcome in outcomes if outcome.scored]
+        checks: list[int | None] = []
+        for results in zip(*(outcome.results for outcome in scored), strict=True):
+            statuses = [result.status for result in results]
+            checks.append(None if Status.SKIPPED in statuses else statuses.count(Status.PASSED))
+        passed = sum(outcome.status is Status.PASSED for outcome in scored)
+        soft = sum(outcome.soft for outcome in scored) / max(len(scored), 1)
+        return cls(len(scored), passed, tuple(checks), soft)
+
+    def __add__(self, other: Tally) -> Tally:
+        runs = self.runs + other.runs
+        checks = []
+        for ours, theirs in zip(self.checks, other.checks, strict=False):
+            checks.append(None if ours is None or theirs is None else ours + theirs)
+        soft = (self.soft * self.runs + other.soft * other.runs) / max(runs, 1)
+        return Tally(runs, self.passed + other.passed, tuple(checks), soft)
+
+    def check(self, index: int) -> Rate:
+        passes = self.checks[index] if index < len(self.checks) else None
+        return Rate(0, 0) if passes is None else Rate(passes, self.runs)
+
+    @property
+    def rate(self) -> Rate:
+        return Rate(self.passed, self.runs)
+
+    @property
+    def ran(self) -> list[int]:
+        """The indexes of the checks that ran."""
+        return [index for index, passes in enumerate(self.checks) if passes is not None]
+
+    @property
+    def rates(self) -> list[Rate]:
+        """The item's rate, then each check's."""
+        return [self.rate, *map(self.check, range(len(self.checks)))]
+
+    @property
+    def wavers(self) -> bool:
+        return any(0 < rate.passed < rate.runs for rate in self.rates)
+
+
+def score(tallies: Iterable[Tally]) -> dict[str, Any]:
+    """In the shape of `mean_scores`, counting every run."""
+    total = sum(tallies, Tally(0, 0, ()))
+    means = {"hard": total.rate.share, "soft": round(total.soft, 12)} if total.runs else {"hard": None, "soft": None}
+    return {**means, "passed": total.passed, "items": total.runs}

@@ -1,0 +1,132 @@
+"""Finding each suite's baseline: in a file, at a commit, or in the run that trained the skill."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.types import SPLITS, Status
+from pytest_skillopt.evidence.tally import Tally
+from pytest_skillopt.execution.options import GateOptions
+from pytest_skillopt.gate.commit_baseline import GIT, at_commit, folders_of
+from pytest_skillopt.gate.git import snapshot
+from pytest_skillopt.gate.plan import EvalPlan, skill_for
+from pytest_skillopt.runs.folder import MANIFEST, RunFolder
+from pytest_skillopt.runs.trained_skill import scored_skill
+from pytest_skillopt.suites.baseline import BASELINE_FILE, HASH_CHARS, Baseline, read_baseline, require_replaceable
+from pytest_skillopt.suites.layout import skill_in
+
+NONE = "none"
+SKILL_SUFFIXES = (".md", ".markdown", ".txt")
+
+
+def with_baselines(plans: Sequence[EvalPlan], gate: GateOptions, registry: Registry) -> list[EvalPlan]:
+    given = gate.baseline or ""
+    if given.startswith(GIT):
+        plans = _with_commit(plans, given.removeprefix(GIT), registry)
+    elif given and given != NONE:
+        if len(plans) > 1:
+            raise InputError(f"--skillopt-baseline {given} is one suite's baseline. Name that suite, or use git:REF.")
+        path = Path(given).expanduser().resolve()
+        if gate.record and path.suffix == ".json":
+            return [_recording(plans[0], path)]
+        plans = [replace(plans[0], baseline=_from_file(path, plans[0]))]
+    elif not given and not gate.record:
+        plans = [replace(plan, baseline=_own(plan)) for plan in plans]
+    if gate.record:
+        return [_recording(plan, plan.suite.root / BASELINE_FILE) for plan in plans]
+    return list(plans)
+
+
+def _recording(plan: EvalPlan, path: Path) -> EvalPlan:
+    require_replaceable(path)
+    return replace(plan, record_to=path)
+
+
+def _own(plan: EvalPlan) -> Baseline | None:
+    if (path := plan.suite.root / BASELINE_FILE).exists():
+        return read_baseline(path)
+    if not plan.source_run:
+        return None
+    trained = from_run(RunFolder(plan.source_run), plan.suite.skill.files)
+    return trained if trained.tallies else None
+
+
+def _from_file(path: Path, plan: EvalPlan) -> Baseline:
+    if path.is_dir():
+        path = skill_in(path) or path
+    if not path.is_file():
+        raise InputError(f"--skillopt-baseline {path}: no such file. Name a {BASELINE_FILE}, a skill or git:REF.")
+    if path.suffix.lower() in SKILL_SUFFIXES:
+        return Baseline(str(path), skill_for(plan.suite, path))
+    return read_baseline(path)
+
+
+def from_run(run: RunFolder, files: Mapping[str, bytes]) -> Baseline:
+    """A training run's best skill with its held-out results, or for a small suite those on its items."""
+    manifest = run.json(MANIFEST)
+    small = bool(manifest.get("small"))
+    predictions = run.predictions("suite_best" if small else "test_best")
+    try:
+        baseline = Baseline(
+            f"the {'results' if small else 'held-out results'} of {run.path.name}",
+            scored_skill(run, files),
+            models=scoring_models(manifest["models"]),
+            settings=manifest.get("settings"),
+            trained=True,
+            trained_on=tuple(manifest.get("trained_on", ())),
+        )
+        return with_results(baseline, predictions, SPLITS if small else ("test",))
+    except (KeyError, TypeError):
+        raise InputError(f"{run.path}: its held-out results are damaged. Train again.") from None
+
+
+def with_results(baseline: Baseline, predictions: Sequence[Mapping[str, Any]], splits: tuple[str, ...]) -> Baseline:
+    """The baseline with a run's stored results. An item may have several predictions, one for each repeat."""
+    tallies: dict[str, Tally] = {}
+    for row in predictions:
+        if row["hard"] is not None:
+            tallies[row["id"]] = tallies[row["id"]] + _tally(row) if row["id"] in tallies else _tally(row)
+    return replace(
+        baseline,
+        splits=splits if predictions else (),
+        hashes={row["id"]: row["item_hash"][:HASH_CHARS] for row in predictions},
+        tallies=tallies,
+        predictions={row["id"]: row for row in predictions},
+    )
+
+
+def scoring_models(models: Mapping[str, str]) -> dict[str, str]:
+    return {role: models[role] for role in ("target", "grader") if role in models}
+
+
+def _tally(row: Mapping[str, Any]) -> Tally:
+    checks = []
+    for check in row["evidence"]:
+        status = check["status"]
+        checks.append(None if status == Status.SKIPPED else int(status == Status.PASSED))
+    return Tally(1, int(row["hard"]), tuple(checks), row["soft"])
+
+
+def _with_commit(plans: Sequence[EvalPlan], ref: str, registry: Registry) -> list[EvalPlan]:
+    if not ref:
+        raise InputError("--skillopt-baseline git: names no commit. Write git:REF, such as git:origin/main.")
+    folders = [folder for plan in plans for folder in folders_of(plan)]
+    gated = []
+    with snapshot(ref, list(dict.fromkeys(folders))) as old:
+        for plan in plans:
+            found = at_commit(plan, ref, old, registry)
+            if found is None:  # A pull request that adds a suite must not stop the others from being gated.
+                warning = f"The skill is new since {ref}, so git has no baseline."
+                found = replace(plan, baseline=_own(plan)).warned(warning)
+            gated.append(found)
+    if not any(plan.baseline for plan in gated):
+        raise InputError(
+            f"{plans[0].suite.skill_path} is not in git at {ref}. Name a commit that has it, or drop "
+            "--skillopt-baseline and use --skillopt-record."
+        )
+    return gated

@@ -1,0 +1,122 @@
+"""A suite's baseline at a commit: that commit's own skill file, the skill's files and its settings."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.suite import Suite
+from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.types import Skill
+from pytest_skillopt.gate.git import Snapshot
+from pytest_skillopt.gate.plan import EvalPlan, skill_for
+from pytest_skillopt.jobs.own_settings import own_settings
+from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.references import links
+from pytest_skillopt.suites.baseline import Baseline, item_hash
+from pytest_skillopt.suites.code import without_code
+from pytest_skillopt.suites.loading import inspect_suite
+
+GIT = "git:"
+_BUNDLED_FOLDERS = ("references", "reference", "scripts", "assets")
+
+
+def folders_of(plan: EvalPlan) -> list[Path]:
+    """The folders to copy first. The old suite may then name others."""
+    skills = [plan.suite.skill_path] if plan.source_run else [plan.skill_path, plan.suite.skill_path]
+    return [plan.suite.root, *(path.resolve().parent for path in skills)]
+
+
+def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> EvalPlan | None:
+    """The plan with its baseline, or None if the skill is new."""
+    suite, errors = _old_suite(plan, old, registry)
+    path = _old_skill_path(plan, suite, old)
+    _require_submodules(ref, old, [plan.suite.root, plan.suite.skill_path], suite)
+    if path is None:
+        return None
+    skill = skill_for(suite, path) if suite and suite.skill.text else read_skill(path)
+    _require_files(plan, ref, old, path, skill)
+    source = f"{GIT}{ref}" + ("" if old.commit.startswith(ref) else f" ({old.commit[:7]})")
+    baseline = Baseline(source, skill, settings=own_settings(suite.settings, plan.overrides) if suite else None)
+    if suite is None or errors:
+        cause = errors[0].replace(f"{old.folder}/", "")
+        warning = f"Changed items are not listed, since the suite at {ref} cannot be read: {cause}"
+        return replace(plan, baseline=baseline).warned(warning)
+    if suite.grading.instructions != plan.suite.grading.instructions:
+        plan = plan.warned(f"The grader's instructions have changed since {ref}. Both skills are graded by today's.")
+    hashes = {item.id: item_hash(item) for split in plan.whole_splits for item in suite.splits[split]}
+    return replace(plan, baseline=replace(baseline, splits=plan.whole_splits, hashes=hashes))
+
+
+def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite | None, list[str]]:
+    """As much as can be read, and its errors. Broken items do not keep a commit from giving its skill."""
+    root = old.of(plan.suite.root)
+    if root is None:
+        return None, ["the suite is new"]
+    suite, problems = inspect_suite(root, registry, plan.overrides)
+    folder = Path(os.path.normpath(suite.skill_path.parent))
+    if not folder.is_relative_to(root):
+        old.add(folder)
+        suite, problems = inspect_suite(root, registry, plan.overrides)
+    return suite if plan.allow_exec else without_code(suite), problems.errors
+
+
+def _old_skill_path(plan: EvalPlan, suite: Suite | None, old: Snapshot) -> Path | None:
+    """The old suite says which file was its skill. A trained skill's forerunner is the suite's own."""
+    is_own = plan.source_run or plan.skill_path.resolve() == plan.suite.skill_path.resolve()
+    if not is_own and (earlier := old.of(plan.skill_path)):
+        return earlier
+    if suite and suite.skill_path.is_file():
+        real = suite.skill_path.resolve()
+        if real.is_relative_to(old.folder) or is_built_in(real):
+            return suite.skill_path
+    # A flag may name a file of the working tree, and a new suite may test an old skill.
+    return old.of(plan.suite.skill_path)
+
+
+def is_built_in(path: Path) -> bool:
+    return path.resolve().is_relative_to(Path(__file__).resolve().parents[1])
+
+
+def _require_submodules(ref: str, old: Snapshot, todays: list[Path], suite: Suite | None) -> None:
+    """A skill inside a submodule that cannot be read must not pass for a new one."""
+    found = [old.place_of(path.resolve()) for path in todays]
+    places = [place for place in found if place]
+    if suite:
+        places.append(suite.skill_path.resolve())
+    for submodule in old.unavailable:
+        if any(place.is_relative_to(submodule) for place in places):
+            raise _no_submodule(ref, old, submodule)
+
+
+def _require_files(plan: EvalPlan, ref: str, old: Snapshot, path: Path, skill: Skill) -> None:
+    """Refuse a baseline that lacks some of its files. It would do badly, and any skill would look good beside it."""
+    if not plan.suite.settings.env.references:
+        return
+    linked = [os.path.normpath(name) for _, name in links(skill.body)]
+    needed = [path.parent.resolve() / name for name in (*_BUNDLED_FOLDERS, *linked)]
+    for submodule in old.unavailable:
+        if any(place.is_relative_to(submodule) or submodule.is_relative_to(place) for place in needed):
+            raise _no_submodule(ref, old, submodule)
+    folder = plan.suite.skill_path.parent
+    # An ignored reference may have been deleted since. Other ignored files that the body names may be outputs.
+    references = [name for name in linked if name.startswith("reference")]
+    absent = [name for name in (*plan.suite.skill.files, *references) if not (path.parent / name).exists()]
+    absent_paths = dict.fromkeys((folder / name).resolve() for name in absent)
+    if ignored := old.ignored(absent_paths):
+        raise InputError(
+            f"--skillopt-baseline: the skill's files as they were at {ref} cannot be had, since git ignores "
+            f"{one_line(', '.join(map(str, ignored)), 300)}. Commit them, or use --skillopt-record, which stores them."
+        )
+
+
+def _no_submodule(ref: str, old: Snapshot, submodule: Path) -> InputError:
+    name = submodule.relative_to(old.folder).as_posix()
+    return InputError(
+        f"--skillopt-baseline: the skill's files as they were at {ref} cannot be had, since that commit of the "
+        f"submodule {name} is not here. Fetch its history (in CI, submodules: true with fetch-depth: 0), "
+        "or use --skillopt-record, which stores the files."
+    )

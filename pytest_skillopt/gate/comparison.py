@@ -1,0 +1,84 @@
+"""`--skillopt-compare`: the same items with no skill at all, and on other target models."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.text import redact
+from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
+from pytest_skillopt.evidence.verdict import compare
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.execution.roles import with_models
+from pytest_skillopt.gate.plan import NO_SKILL, EvalPlan
+from pytest_skillopt.jobs.draws import evaluator, require_scored
+from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.jobs.selection import as_selected
+
+
+def with_other_targets(plan: EvalPlan, options: Options, registry: Registry) -> EvalPlan:
+    """Resolve and check each further model as if it were the target. The grader stays as it is."""
+    models = dict(plan.models)
+    agents: dict[str, str] = {}
+    for name in plan.suite.settings.evaluation.compare:
+        if name == NO_SKILL:
+            continue
+        suite = replace(plan.suite, settings=with_target(plan.suite.settings, name))
+        try:
+            other = with_models(replace(plan, suite=suite), options, registry)
+        except InputError as error:
+            raise InputError(f"--skillopt-compare {name} (a model, or {NO_SKILL}): {error}") from None
+        if other.models["target"] not in models.values():
+            role = f"target {len(agents) + 2}"
+            models[role], agents[role] = other.models["target"], other.agent
+    return replace(plan, models=models, other_targets=agents)
+
+
+def with_target(settings: Settings, name: str) -> Settings:
+    model = settings.model
+    if name == model.target:
+        return settings
+    update: dict[str, Any] = {"target": name, "target_price": None}
+    # No provider's key may go to another's address.
+    if name.partition(":")[0] != model.target.partition(":")[0] or "@http" in name:
+        update.update(base_url="", target_base_url="", target_api_key_env="", target_extra_body={})
+        update["grader_base_url"] = model.grader_base_url or model.optimizer_base_url or model.base_url
+    return settings.model_copy(update={"model": model.model_copy(update=update)})
+
+
+async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[dict[str, Any]]:
+    """One row for each target model. `scores` are the skill's on the main one."""
+    rows = []
+    for number, (role, agent) in enumerate({"target": plan.agent, **plan.other_targets}.items(), 1):
+        variant = replace(plan, models={**plan.models, "target": plan.models[role]}, agent=agent)
+        name, suffix = redact(str(plan.models[role])), f"_target_{number}" if number > 1 else ""
+        skilled = await _score(run, variant, plan.skill, name, f"eval{suffix}") if suffix else scores
+        row: dict[str, Any] = {"model": name, "score": mean_scores(skilled.values()), "no_skill": None}
+        if NO_SKILL in plan.suite.settings.evaluation.compare:
+            bare = await _score(run, variant, Skill(""), f"{name} with no skill", f"no_skill{suffix}")
+            row["no_skill"] = _without_skill(bare, skilled)
+        rows.append(row)
+    return rows
+
+
+async def _score(run: Run, plan: Plan, skill: Skill, phase: str, file: str) -> Scores:
+    evaluate = evaluator(run, plan, no_answer_fails=skill != plan.skill)
+    scores = {key: as_selected(run, outcome) for key, outcome in (await evaluate(skill, plan.items, phase)).items()}
+    run.folder.write_predictions(file, scores.values())
+    require_scored(scores.values(), phase)
+    return scores
+
+
+def _without_skill(bare: Scores, skilled: Scores) -> dict[str, Any]:
+    _, paired = compare(bare, skilled, same_skill=False)
+    results = [(key, result) for key, one in bare.items() for result in one.results if result.status != Status.SKIPPED]
+    return {
+        "score": mean_scores(bare.values()),
+        "delta": paired["delta"] if paired else None,
+        "checks": len(results),
+        "checks_passed": [{"id": key, "check": r.expected} for key, r in results if r.status is Status.PASSED],
+    }

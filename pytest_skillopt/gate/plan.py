@@ -1,0 +1,311 @@
+"""Working out which skill, suite and items `--skillopt-eval` means."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.suite import Suite
+from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.types import SPLITS, Item, Skill
+from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.runs.folder import (
+    BEST_FOLDER,
+    BEST_SKILL,
+    MANIFEST,
+    PICKED_FOLDER,
+    RESULT,
+    RunFolder,
+    stored_runs,
+    suite_of,
+)
+from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
+from pytest_skillopt.skills.document import read_skill, skill_name
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline
+from pytest_skillopt.suites.discovery import find_suites, suite_folders
+from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
+from pytest_skillopt.suites.loading import load_suites
+from pytest_skillopt.suites.splits import DEFAULT_RATIO
+
+NO_SKILL = "no-skill"
+#: Before a role's name in `models`, for a baseline that has models of its own.
+OF_BASELINE = "baseline "
+
+_DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".py")
+
+
+@dataclass(frozen=True)
+class EvalPlan(Plan):
+    """An evaluation's plan, with the baseline that it is gated against and the targets to compare."""
+
+    baseline: Baseline | None = None
+    record_to: Path | None = None
+    #: The agent of each further target to compare, by its key in `models`.
+    other_targets: Mapping[str, str] = field(default_factory=dict)
+    #: The baseline's settings and agent, where they are not today's.
+    baseline_settings: Settings | None = None
+    baseline_agent: str = ""
+    #: The splits that are scored. Of any other, `splits` holds only the must_pass items.
+    whole_splits: tuple[str, ...] = SPLITS
+    #: The skill, or its forerunner, was trained on this suite.
+    trained: bool = False
+
+    def __post_init__(self) -> None:
+        if self.partial and self.record_to:
+            raise InputError(
+                f"--skillopt-record needs every check of {self.suite.name}, and only some are selected. "
+                "Drop -k, -m, --lf, --deselect and test ids."
+            )
+
+    @property
+    def is_gated(self) -> bool:
+        """Otherwise it is plain pytest, where any failed check fails the run."""
+        return bool(self.baseline or self.record_to) or self.suite.settings.evaluation.min_score is not None
+
+    @property
+    def same_as_baseline(self) -> bool:
+        """Neither the skill nor a setting has changed, so nothing can have regressed."""
+        if not self.baseline or self.baseline_settings:
+            return False
+        return self.baseline.skill.fingerprint == self.skill.fingerprint
+
+    @property
+    def scored_ids(self) -> set[str]:
+        """The items that make the score. A selection may hold nothing but another split's must_pass items."""
+        ids = {item.id for split in self.whole_splits for item in self.splits.get(split, ())}
+        return ids or {item.id for item in self.items}
+
+    def for_baseline(self) -> EvalPlan:
+        """The plan that runs the baseline's skill."""
+        if not self.baseline_settings:
+            return self
+        roles = [role for role in self.models if role.startswith(OF_BASELINE)]
+        models = {role.removeprefix(OF_BASELINE): self.models[role] for role in roles}
+        suite = replace(self.suite, settings=self.baseline_settings)
+        return replace(self, suite=suite, models=models, agent=self.baseline_agent)
+
+    def warned(self, warning: str) -> EvalPlan:
+        return replace(self, suite=replace(self.suite, warnings=(*self.suite.warnings, warning)))
+
+    def passes(self, *, reruns: bool) -> int:
+        """The most rollouts of one item, with nothing cached."""
+        settings = self.suite.settings.evaluation
+        targets = 1 + len(self.other_targets)
+        skills = 2 if NO_SKILL in settings.compare else 1
+        compared = targets * skills - 1
+        if not self.baseline:
+            return settings.repeats + compared
+        if self.same_as_baseline:
+            return settings.repeats + compared + reruns * RERUNS_A_ROUND
+        if not reruns:
+            return settings.repeats * (1 if self.baseline.tallies else 2) + compared
+        return 2 * (settings.repeats + MOST_ROUNDS * RERUNS_A_ROUND) + compared
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The skill to evaluate, and the folders of the suites that may be its own."""
+
+    #: None means each suite's own skill.
+    skill_path: Path | None
+    folders: list[Path]
+    run: RunFolder | None = None
+    note: str = ""
+
+
+def find_subject(given: str, paths: Sequence[Path], options: Options, registry: Registry) -> Subject:
+    """What the value of `--skillopt-eval` and pytest's path arguments name between them."""
+    path, note = Path(given).expanduser().resolve(), ""
+    folders = suite_folders(paths, registry) if paths else []
+    if not path.exists() and given.rstrip("/") in (BEST_SKILL, BEST_FOLDER):
+        path, note = _latest_best(options, folders)
+    elif _is_exported(path) or _is_a_copy(path, folders, registry):
+        path = path / SKILL_FILE
+    elif path.is_dir():
+        return _own_skills(path, paths, folders, registry)
+    _require_one_skill(given, path, paths)
+    run = run_holding(path)
+    if run and (not folders or suite_of(run) in folders):
+        folders = suite_folders([suite_of(run)], registry)
+    elif run:
+        run = None  # It was trained on another suite, so that run says nothing of this one.
+    if not folders:
+        beside = [folder for folder in find_suites([path], registry.readers) if folder == path.parent]
+        folders = beside or suite_folders([options.root], registry)
+    return Subject(path, folders, run, note)
+
+
+def _require_one_skill(given: str, path: Path, paths: Sequence[Path]) -> None:
+    if not path.is_file():
+        raise InputError(f"{given}: no such skill. Name a skill's file, or a folder of suites.")
+    if path.suffix.lower() in _DATA_SUFFIXES:
+        raise InputError(f"{given} holds items or settings, not a skill. Name a skill's file, or the suite's folder.")
+    for other in paths:
+        if other.name in SKILL_FILES and other != path:
+            raise InputError(f"{given} and {other} are two skills. Name their folders to score each on its own suite.")
+
+
+def _is_exported(folder: Path) -> bool:
+    """Whether it is a skill's folder that a run wrote, here or elsewhere."""
+    return folder.name in (BEST_FOLDER, PICKED_FOLDER) and (folder / SKILL_FILE).is_file()
+
+
+def _is_a_copy(folder: Path, suites: Sequence[Path], registry: Registry) -> bool:
+    """Whether it is a skill's folder with no items, and the one suite that is named has a skill of the same name."""
+    if len(suites) != 1 or not (folder / SKILL_FILE).is_file() or suites[0].is_relative_to(folder):
+        return False
+    own = skill_in(suites[0])
+    if own is None or any(reader.claims(folder) for reader in registry.readers):
+        return False
+    name = skill_name(read_skill(own))
+    return bool(name) and name == skill_name(read_skill(folder / SKILL_FILE))
+
+
+def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry: Registry) -> Subject:
+    """The suites in a folder, each with its own skill.
+
+    Path arguments inside the folder narrow it. Those beside it, as from `suites/*`, add to it.
+    """
+    if any(path.is_relative_to(folder) for path in paths):
+        return Subject(None, named)
+    own = find_suites([folder], registry.readers) if named else suite_folders([folder], registry)
+    folders = list(dict.fromkeys([*own, *named]))
+    skills = [skill.parent for root in (folder, *paths) if root.is_dir() for skill in skills_under(root)]
+    itemless = [skill for skill in skills if not any(map(skill.is_relative_to, folders))]
+    if not itemless:
+        return Subject(None, folders)
+    for skill in itemless:
+        if (skill / BASELINE_FILE).is_file():
+            raise InputError(f"{skill} has a {BASELINE_FILE} but no items. Restore them, or delete the baseline.")
+    names = one_line(", ".join(skill.name for skill in itemless), 300)
+    return Subject(None, folders, note=f"not scored, for want of items: {names}")
+
+
+def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
+    """The best skill of the latest finished training run, and a note that says which that is."""
+    output = options.output_for(folders[0]) if folders else options.default_output
+    stopped = None
+    for run in stored_runs(output, mode="train"):
+        best = run.path / BEST_SKILL
+        if folders and suite_of(run) not in folders:
+            continue
+        if run.json(RESULT).get("status") == "completed":
+            note = f"{BEST_SKILL} is the latest finished run's: {best}."
+            if stopped:
+                note += f" A newer run stopped early: resume it, or name {stopped}."
+            return best, note
+        if not stopped and best.is_file():
+            stopped = best
+    if stopped:
+        advice = f"A run stopped early: resume it, or name {stopped}."
+    else:
+        advice = "Run --skillopt-train first, or pass --skillopt-output if it wrote elsewhere."
+    raise InputError(f"there is no {BEST_SKILL} here and no finished run in {output}. {advice}")
+
+
+def plan_evaluation(subject: Subject, split: str | None, options: Options, registry: Registry) -> list[EvalPlan]:
+    """A plan for each of the subject's suites, as yet with no baseline or models."""
+    overrides = _overrides(subject.run, options)
+    suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
+    manifest = subject.run.json(MANIFEST) if subject.run else {}
+    if manifest.get("mode") == "train" and "trained_on" not in manifest and suites[0].unsplit:
+        # The first release split every suite by the ratio, and only that test split is new to its skill.
+        overrides = (*overrides, f"env.split_ratio={DEFAULT_RATIO}")
+        suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
+    if subject.skill_path and len(suites) > 1:
+        suites = [_own_suite(subject.skill_path, suites)]
+    source = subject.run.path if subject.run else None
+    plans: list[EvalPlan] = []
+    for suite in suites:
+        suite = replace(suite, trained_on=suite.trained_on.union(manifest.get("trained_on", ())))
+        chosen = _chosen_split(suite, split, subject.run)
+        whole = SPLITS if chosen == "all" else (chosen,)
+        if not any(suite.splits[name] for name in whole):
+            raise InputError(f"{suite.root}: the {chosen} split has no items. Add some, or pass --skillopt-split.")
+        notes = []
+        if subject.note and not plans:
+            notes.append(subject.note)
+        if split and split != chosen:
+            notes.append(f"the suite is too small to have a {split} split, so all of its items are scored")
+        path = subject.skill_path or suite.skill_path
+        output = source.parent.parent if source and not options.output else options.output_for(suite.skill_path.parent)
+        plan = EvalPlan(
+            "eval",
+            suite,
+            skill_for(suite, path),
+            path,
+            _gated_items(suite, whole),
+            output,
+            overrides,
+            source_run=source,
+            notes=tuple(notes),
+            allow_exec=options.allow_exec,
+            whole_splits=whole,
+            trained=bool(source or suite.trained_on),
+        )
+        plans.append(plan)
+    return plans
+
+
+def _chosen_split(suite: Suite, asked_for: str | None, training_run: RunFolder | None) -> str:
+    """The split to score, or "all"."""
+    if suite.is_small:
+        return "all"  # It has no splits to choose among.
+    if asked_for:
+        return asked_for
+    if training_run:
+        return "all" if training_run.json(MANIFEST).get("small") else "test"
+    return "all" if suite.unsplit else "test"
+
+
+def skill_for(suite: Suite, path: Path) -> Skill:
+    """The skill at a path, as this suite runs it.
+
+    A skill that is kept apart from its suite still needs the suite's references.
+    """
+    if path.resolve() == suite.skill_path.resolve():
+        return suite.skill
+    skill = read_skill(path)
+    run = run_holding(path)
+    if not suite.settings.env.references:
+        return replace(skill, files={})
+    if run and path.parent == run.path:  # What lies beside it is the run's, not the skill's.
+        is_best = path.name == BEST_SKILL
+        return replace(skill, files=best_skill(run, suite.skill.files).files if is_best else suite.skill.files)
+    if skill.files and path.name in SKILL_FILES:
+        return skill
+    return replace(skill, files={**suite.skill.files, **skill.files})
+
+
+def _gated_items(suite: Suite, whole: Sequence[str]) -> dict[str, tuple[Item, ...]]:
+    splits = {name: suite.splits[name] for name in whole}
+    for name in SPLITS:
+        must_pass = tuple(item for item in suite.splits[name] if item.must_pass)
+        if must_pass and name not in whole:
+            splits[name] = must_pass
+    return splits
+
+
+def _overrides(run: RunFolder | None, options: Options) -> tuple[str, ...]:
+    """A trained skill is scored with its run's flags, so that it meets the same models and splits."""
+    earlier: list[str] = run.json(MANIFEST).get("overrides", []) if run else []
+    if any(text.startswith("model.target=") for text in options.overrides):
+        earlier = [text for text in earlier if not text.startswith("model.target")]
+    return (*earlier, *options.overrides)
+
+
+def _own_suite(path: Path, suites: Sequence[Suite]) -> Suite:
+    name = skill_name(read_skill(path))
+    matches = [suite for suite in suites if suite.skill_path.resolve() == path]
+    if name and not matches:
+        matches = [suite for suite in suites if name in (skill_name(suite.skill), suite.name)]
+    if len(matches) != 1:
+        listed = ", ".join(str(suite.root) for suite in matches or suites)
+        raise InputError(f"{path}: cannot tell which suite it belongs to. Add one of these paths: {listed}.")
+    return matches[0]

@@ -1,0 +1,169 @@
+"""A promptfoo config as suites: one for each skill that its tests name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pytest_skillopt.core.errors import InputError, Unrunnable
+from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.text import slug
+from pytest_skillopt.core.types import Item
+from pytest_skillopt.formats.javascript_values import OBJECT_TEXT, dump
+from pytest_skillopt.formats.values import as_mapping, as_text, field, plain, split_named
+from pytest_skillopt.importers.promptfoo.assertions import Assertions
+from pytest_skillopt.importers.promptfoo.cases import Case, Config
+from pytest_skillopt.importers.promptfoo.owners import (
+    Owners,
+    config_for,
+    config_near,
+    config_overrides,
+    configs_in,
+    suites_of,
+)
+from pytest_skillopt.importers.promptfoo.prompts import Prompts
+from pytest_skillopt.importers.promptfoo.references import FILE, is_code, is_file, names_a_skill
+from pytest_skillopt.importers.promptfoo.templates import Variables
+from pytest_skillopt.suites.attachments import MissingFile
+from pytest_skillopt.suites.items import NO_ASSERTIONS, NOT_RUN, Ids, skipped
+from pytest_skillopt.suites.layout import Layout, skill_in
+from pytest_skillopt.suites.messages import Chat
+from pytest_skillopt.suites.problems import Problems
+
+_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
+
+
+class PromptfooReader(Layout):
+    name = "promptfoo"
+    foreign = True
+
+    def claims(self, folder: Path) -> bool:
+        return config_for(folder) is not None
+
+    def chosen_by(self, folder: Path, settings: Settings) -> bool:
+        return not skill_in(folder) and config_near(folder) is not None
+
+    def suites_of(self, folder: Path) -> Sequence[Path]:
+        path = config_near(folder)
+        return suites_of(path) if path else []
+
+    def suites_named_by(self, file: Path) -> Sequence[Path] | None:
+        return suites_of(file) if config_overrides([file]) else None
+
+    def items_file(self, folder: Path) -> Path | None:
+        return config_for(folder)
+
+    def gather(self, folder: Path, settings: Settings, problems: Problems) -> Mapping[str, Sequence[Item]]:
+        chosen = settings.env.data_path
+        path = (folder / chosen).resolve() if chosen else config_for(folder) or config_near(folder)
+        if path is None:
+            raise ValueError("there is no promptfooconfig.yaml. Add it, or unset env.name")
+        skill = folder / settings.env.skill_init if settings.env.skill_init else skill_in(folder)
+        owners = Owners(path, problems, skill)
+        config = owners.config
+        # With no skill of its own, the folder takes every test for the one that env.skill_init names.
+        cases = [case for case in config.cases if not skill_in(folder) or owners.of(case) == folder]
+        items, splits = _Items(config, owners.prompts, skill, settings), dict[str, list[Item]]()
+        for case in cases:
+            with problems.at(case.place):
+                split = split_named(as_text(field(case.metadata, "split"), '"split"'))
+                splits.setdefault(split or "all", []).append(items.of(case))
+        strays = [case for case in config.cases if owners.of(case) is None]
+        if strays and len(cases) < len(config.cases):
+            problems.warnings.append(
+                f"{strays[0].place}: tests that name no skill that exists are left out ({len(strays):,}). "
+                "Give each a var with the path of its SKILL.md."
+            )
+        for other in [] if chosen else configs_in(path.parent):
+            if other != path:
+                problems.warnings.append(f"{other}: not read, since {path.name} is. Give its path to read it instead.")
+        config.reading.name_unused_keys()
+        return splits
+
+
+class _Items:
+    def __init__(self, config: Config, prompts: Prompts, skill: Path | None, settings: Settings) -> None:
+        self._config, self._prompts, self._skill = config, prompts, skill
+        self._allow_missing = settings.env.allow_missing_files
+        self._ids = Ids()
+        self._env = as_mapping(field(config.document, "env"), "`env`")
+        self._unknowable = {"_conversation": "the prompt holds _conversation, the answers to the tests before it"}
+        for case in config.cases:
+            if name := as_text(case.options["storeOutputAs"]):
+                self._unknowable[name] = f"the var {name} is another test's answer (storeOutputAs)"
+        if config.cases:
+            prompts.name_unset_vars({name for case in config.cases for name in case.vars} | self._unknowable.keys())
+
+    def of(self, case: Case) -> Item:
+        values: dict[str, Any] = {}
+        files: dict[str, bytes] = {}
+        chat, reason = Chat((), case.description or NOT_RUN, "", ""), ""
+        try:
+            for name, value in case.vars.items():
+                values[name] = self._variable(value, case, files)
+        except (Unrunnable, MissingFile) as cause:
+            reason = str(cause)
+        variables = Variables(values, self._env, self._unknowable)
+        try:
+            if not reason:
+                chat = self._chat(case, variables, has_images=bool(files))
+        except Unrunnable as cause:
+            reason = str(cause)
+        item = Item(
+            id=self._ids.unique(slug(case.description)) if case.description else self._ids.of(plain(case.vars)),
+            prompt=chat.prompt,
+            messages=chat.earlier,
+            checks=tuple(Assertions(self._config, case, variables, chat.prompt).checks()) or (NO_ASSERTIONS,),
+            context=chat.system,
+            notes=case.description,
+            extra={"metadata": plain(case.metadata)} if case.metadata else {},
+            place=case.place,
+        )
+        return skipped(item, reason) if reason else replace(item, files=files)
+
+    def _chat(self, case: Case, variables: Variables, *, has_images: bool) -> Chat:
+        if case.options["transformVars"]:
+            raise Unrunnable("the test's transformVars is code, which is not run")
+        if case.is_answered:
+            raise Unrunnable("the test comes with its answer (providerOutput), so it does not test the skill")
+        chat = self._prompts.fill(case, variables, has_images=has_images)
+        if OBJECT_TEXT in chat.prompt + chat.system:
+            self._config.reading.warn(
+                f"{self._config.place.path}: a var that is a mapping is sent as {OBJECT_TEXT}, as promptfoo sends it. "
+                "Write {{ name | dump }} to send it as JSON."
+            )
+        return chat
+
+    def _variable(self, value: Any, case: Case, files: dict[str, bytes]) -> Any:
+        """The skill is left out of the prompt, where it would stay in its first version for ever."""
+        if names_a_skill(value):
+            return ""
+        is_package = isinstance(value, str) and value.startswith("package:")
+        if not is_file(value) and not is_package:
+            return plain(value)
+        if is_code(value):
+            raise Unrunnable(f"a variable comes from {value}, which is code and is not run")
+        config = self._config
+        path = config.path_of(value, case.place)
+        if not path.exists() and not self._allow_missing:
+            raise MissingFile(f"the file {value.removeprefix(FILE)} is missing")
+        if not path.exists() or (self._skill and path == self._skill.resolve()):
+            return ""
+        if path.suffix.lower() in _IMAGES:
+            files.update(config.reading.attachments(config.folder).load(value, case.place))
+            return ""
+        return self._file_text(path, value)
+
+    def _file_text(self, path: Path, reference: str) -> str:
+        if path.suffix.lower() == ".pdf":
+            raise Unrunnable(f"a variable comes from {reference}, and PDF files are not read")
+        if path.suffix.lower() in (".yaml", ".yml"):
+            return dump(self._config.read(path))
+        try:
+            return self._config.reading.text(path).strip()
+        except InputError as error:
+            if path.suffix.lower() in (".txt", ".md", ".json", ".csv"):
+                raise
+            raise Unrunnable(f"a variable comes from {reference}, which is not text") from error

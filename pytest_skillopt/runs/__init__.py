@@ -1,0 +1,1 @@
+"""A run's record and folder, and the decision on it."""

@@ -1,0 +1,78 @@
+"""The skills that a training run keeps, with their files."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pytest_skillopt.core.types import Skill
+from pytest_skillopt.runs.folder import (
+    BEST_FOLDER,
+    BEST_SKILL,
+    FIRST_FILES,
+    MANIFEST,
+    PICKED_FOLDER,
+    RESULT,
+    SCORED_FILES,
+    SCORED_SKILL,
+    RunFolder,
+)
+from pytest_skillopt.skills.document import changed_files, read_skill
+from pytest_skillopt.skills.edits import patch
+
+SKILL_FILE = "SKILL.md"
+
+
+def write_best(run: RunFolder, first: Skill, best: Skill, skill_path: Path) -> None:
+    changed = changed_files(first, best)
+    run.write(BEST_SKILL, best.encode())
+    run.write(SCORED_SKILL, best.encode())
+    run.write("diff.patch", patch(first, best, skill_path.name))
+    run.write_files(FIRST_FILES, {name: first.files[name] for name in changed})
+    run.write_files(SCORED_FILES, {name: best.files[name] for name in changed})
+    write_folder(run, BEST_FOLDER, best, skill_path)
+
+
+def write_folder(run: RunFolder, name: str, skill: Skill, skill_path: Path) -> None:
+    """The skill as a folder that an agent can load. `skill_path` is the user's own, which has the files' modes."""
+    home = skill_path.parent
+    licences = [path for path in home.glob("LICEN[CS]E*") if path.is_file() and not path.is_symlink()]
+    files = {**{path.name: path.read_bytes() for path in licences}, **skill.files}
+    run.write_files(name, {**files, SKILL_FILE: skill.encode()})
+    for file in skill.files:
+        with suppress(OSError):
+            shutil.copymode(home / file, run.path / name / file)
+
+
+def run_holding(path: Path) -> RunFolder | None:
+    """The run that a skill's file lies in, at its top or in one of its skill folders."""
+    folder = path.parent.parent if path.parent.name in (BEST_FOLDER, PICKED_FOLDER) else path.parent
+    return RunFolder(folder) if (folder / MANIFEST).is_file() and (folder / RESULT).is_file() else None
+
+
+def scored_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
+    """The best skill, whatever has been done to its copies since. `files` are those that the user's skill has."""
+    path = run.path / (SCORED_SKILL if (run.path / SCORED_SKILL).is_file() else BEST_SKILL)
+    return replace(read_skill(path), files={**files, **run.files(SCORED_FILES)})
+
+
+def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
+    """The best skill with any edits that the user has made to best_skill.md or in best_skill/."""
+    scored, skill = scored_skill(run, files), read_skill(run.path / BEST_SKILL)
+    if skill.text == scored.text and (run.path / BEST_FOLDER / SKILL_FILE).is_file():
+        skill = read_skill(run.path / BEST_FOLDER / SKILL_FILE)
+    known = run.json(MANIFEST).get("skill_files", {})
+    stored = {name: data for name, data in run.files(BEST_FOLDER).items() if name in known}
+    # A file that is as the run found it has nothing to add, and the user's own may have moved on.
+    hashes = file_hashes(stored)
+    trained = run.files(SCORED_FILES)
+    changed = {name: data for name, data in stored.items() if name in trained or hashes[name] != known[name]}
+    return replace(skill, files={**scored.files, **changed})
+
+
+def file_hashes(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(data).hexdigest()[:16] for name, data in files.items()}

@@ -1,0 +1,187 @@
+"""baseline.json: a skill and its result on each item, one line apiece so that changes read well in a diff."""
+
+from __future__ import annotations
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, Self
+
+from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
+
+from pytest_skillopt.core.atomic import write_atomically
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.types import Item, Skill
+from pytest_skillopt.evidence.tally import Tally
+from pytest_skillopt.formats.text import read_text
+from pytest_skillopt.skills.document import parse_skill
+
+BASELINE_FILE, FORMAT = "baseline.json", 1
+_RECORD_AGAIN = "Restore it from git, or write it again with --skillopt-record."
+
+
+HASH_CHARS = 12
+
+
+def item_hash(item: Item) -> str:
+    return item.fingerprint[:HASH_CHARS]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The skill that another is compared with, and any results that were stored for it."""
+
+    #: Where it came from, in words.
+    source: str
+    skill: Skill
+    #: The splits that `hashes` covers in full. Empty if the items of that time are unknown.
+    splits: tuple[str, ...] = ()
+    #: The items as they were, by id.
+    hashes: Mapping[str, str] = field(default_factory=dict)
+    #: Stored results, by item id. The skill is run on any item that has none.
+    tallies: Mapping[str, Tally] = field(default_factory=dict)
+    #: The target and grader that gave the stored results.
+    models: Mapping[str, str] = field(default_factory=dict)
+    #: The answers behind the stored results, where a run kept them.
+    predictions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    #: The `model` and `agent` keys that the suite's files set at that time. None if they are unknown.
+    settings: Mapping[str, Mapping[str, Any]] | None = None
+    #: The skill was trained on this suite, so only the test split is new to it.
+    trained: bool = False
+    #: The ids of the items that it was trained on, if the suite's author did not split it.
+    trained_on: tuple[str, ...] = ()
+
+
+class _Item(BaseModel):
+    hash: str
+    passed: NonNegativeInt
+    runs: NonNegativeInt
+    soft: float = Field(ge=0, le=1)
+    checks: list[NonNegativeInt | None]
+
+    @model_validator(mode="after")
+    def _add_up(self) -> Self:
+        if not all(self.passed <= passes <= self.runs for passes in (self.passed, *self.checks) if passes is not None):
+            raise ValueError("its counts of passes and runs do not add up")
+        return self
+
+
+class _Document(BaseModel):
+    models: dict[str, str]
+    settings: dict[str, dict[str, Any]] | None = None
+    trained: bool = False
+    trained_on: list[str] = []
+    splits: list[str]
+    skill: list[str]
+    #: Lines of text, or base64 for anything else.
+    files: dict[str, list[str] | str] = {}
+    items: dict[str, _Item]
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        document = _Document.model_validate(_parse(path))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}. {_RECORD_AGAIN}") from None
+    skill = parse_skill("".join(document.skill))
+    files = {name: _contents(path, name, stored) for name, stored in document.files.items()}
+    items = document.items.items()
+    # Results from a model that is not named say nothing of this one.
+    scored = [(key, item) for key, item in items if item.runs and "target" in document.models]
+    return Baseline(
+        str(path),
+        Skill(skill.body, skill.frontmatter, skill.newline, files=files),
+        tuple(document.splits),
+        {key: item.hash for key, item in items},
+        {key: Tally(item.runs, item.passed, tuple(item.checks), item.soft) for key, item in scored},
+        document.models,
+        settings=document.settings,
+        trained=document.trained,
+        trained_on=tuple(document.trained_on),
+    )
+
+
+def _parse(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        problem = "it holds a merge conflict" if re.search(r"^<{7}", text, re.MULTILINE) else f"invalid JSON ({error})"
+        raise InputError(f"{path}: {problem}. {_RECORD_AGAIN}") from None
+    if not isinstance(document, dict) or "format" not in document:
+        raise InputError(f"{path}: this is not a baseline. Move it away, or name one with --skillopt-baseline.")
+    if str(document["format"]) != str(FORMAT):
+        raise InputError(
+            f"{path} has format {document['format']!r} and this release reads {FORMAT}. Upgrade pytest-skillopt."
+        )
+    return document
+
+
+def _contents(path: Path, name: str, stored: list[str] | str) -> bytes:
+    # Agents write these files out, so a name must stay inside the skill's folder.
+    if re.match(r"[/\\]|\w:", name) or ".." in PurePosixPath(name.replace("\\", "/")).parts:
+        raise InputError(f"{path}: the file {name!r} lies outside the skill's folder. {_RECORD_AGAIN}")
+    try:
+        return base64.b64decode(stored, validate=True) if isinstance(stored, str) else "".join(stored).encode()
+    except ValueError:
+        raise InputError(f"{path}: the file {name!r} is damaged. {_RECORD_AGAIN}") from None
+
+
+def require_replaceable(path: Path) -> None:
+    """Recording may replace a baseline, even a damaged one, but never a file of another kind."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, so no baseline can be recorded there. Move it away.")
+    if path.is_file():
+        try:
+            json.loads(read_text(path))
+        except (ValueError, RecursionError, InputError):
+            return
+        _parse(path)
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """Nothing in it depends on the time, so recording the same results changes no byte."""
+    items = (f"{_json(key)}: {_json(_item(baseline, key))}" for key in sorted(baseline.hashes))
+    files = (f"{_json(name)}: {_stored(data)}" for name, data in sorted(baseline.skill.files.items()))
+    fields = [f'"format": {FORMAT}', f'"models": {_json(dict(baseline.models))}']
+    if baseline.settings is not None:
+        fields.append(f'"settings": {_json(dict(baseline.settings))}')
+    if baseline.trained:
+        fields.append('"trained": true')
+    if baseline.trained_on:
+        fields.append(f'"trained_on": {_block("[]", map(_json, sorted(baseline.trained_on)))}')
+    fields += [f'"splits": {_json(baseline.splits)}', f'"skill": {_lines(baseline.skill.text)}']
+    if baseline.skill.files:
+        fields.append(f'"files": {_block("{}", files)}')
+    fields.append(f'"items": {_block("{}", items)}')
+    write_atomically(path.resolve(), _block("{}", fields) + "\n")
+
+
+def _item(baseline: Baseline, key: str) -> Mapping[str, object]:
+    tally = baseline.tallies.get(key, Tally(0, 0, ()))
+    counts = {"passed": tally.passed, "runs": tally.runs, "soft": round(tally.soft, 4), "checks": tally.checks}
+    return {**counts, "hash": baseline.hashes[key]}
+
+
+def _stored(data: bytes) -> str:
+    try:
+        return _lines(data.decode())
+    except UnicodeDecodeError:
+        return _json(base64.b64encode(data).decode())
+
+
+def _lines(text: str) -> str:
+    return _block("[]", map(_json, text.splitlines(keepends=True)))
+
+
+def _block(brackets: str, entries: Iterable[str]) -> str:
+    body = ",\n".join(entries).replace("\n", "\n  ")
+    return f"{brackets[0]}\n  {body}\n{brackets[1]}" if body else brackets
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,1 +1,0 @@
-"""File formats as people save them, read into plain values with their lines."""

@@ -1,0 +1,185 @@
+"""The training job: a search on the train and validation items, then the evidence for what it found."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from pytest_skillopt.agents.python_tests.overlap import Asked
+from pytest_skillopt.core.errors import InputError, Stopped, StopReason
+from pytest_skillopt.core.results import BeforeAndAfter
+from pytest_skillopt.core.text import count, one_line
+from pytest_skillopt.core.types import Item, Scores, Skill, Status, Verdict, mean_scores
+from pytest_skillopt.drafting.variations import Variations
+from pytest_skillopt.execution.evaluator import Evaluator
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.jobs.held_out import HeldOut
+from pytest_skillopt.jobs.on_suite import judge_on_suite
+from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.jobs.small_suite import repeat_calls
+from pytest_skillopt.jobs.within_budget import within_budget
+from pytest_skillopt.runs.trained_skill import write_best
+from pytest_skillopt.skills.guards import Guards
+from pytest_skillopt.skills.references import reference_texts, text_files
+from pytest_skillopt.training.candidates import Candidate
+from pytest_skillopt.training.context import Items, Training
+from pytest_skillopt.training.credit import kept_edits, removed_edits
+from pytest_skillopt.training.disputes import WRONG_TESTS, Disputes
+from pytest_skillopt.training.history import History
+from pytest_skillopt.training.race import score_first_skill
+from pytest_skillopt.training.search import search_of
+from pytest_skillopt.training.shrink import LastPass
+from pytest_skillopt.training.stages.optimizer import Optimizer
+from pytest_skillopt.training.table import ScoreTable
+from pytest_skillopt.training.target import describe_target
+
+
+async def train(run: Run) -> None:
+    await _Job(run).run()
+
+
+class _NotingEvaluator(Evaluator):
+    def __init__(self, run: Run, asked: Asked) -> None:
+        super().__init__(run.plan, run.session.runner, run.session.options.concurrency, run.emit)
+        self._asked = asked
+
+    async def __call__(self, skill: Skill, items: Sequence[Item], phase: str, **options: Any) -> Scores:
+        scores = await super().__call__(skill, items, phase, **options)
+        self._asked.note(scores.values())
+        return scores
+
+
+class _Job:
+    def __init__(self, run: Run) -> None:
+        self._run, self._plan, self._budget = run, run.plan, run.session.budget
+        self._asked = Asked()
+        if any(item.agent == "python" for item in run.plan.items):
+            run.evaluate = _NotingEvaluator(run, self._asked)
+        self._search = search_of(run.plan.suite, run.session.registry)
+        self._training = _training(run, quotes_examples=self._search.quotes_examples)
+        self._last_pass = LastPass(self._training)
+        self._variations: list[Item] = []
+
+    async def run(self) -> None:
+        run = self._run
+        run.result.update(verdict=Verdict.NO_HELD_OUT, held_out=None, validation=None, edits=[], removed=[])
+        if self._plan.suite.is_small:
+            run.result.update(on_suite=None, variations=None)
+        run.folder.write("initial_skill.md", self._plan.skill.encode())
+        try:
+            self._keep_back_the_report()
+            spent = await within_budget(run, self._optimize)
+            async with self._budget.clock():
+                await self._judge(self._training.best.skill)
+        finally:
+            self._export()
+        if spent:
+            raise spent
+
+    async def _judge(self, best: Skill) -> None:
+        if self._plan.suite.is_small:
+            await judge_on_suite(self._run, best, self._variations)
+        else:
+            await HeldOut(self._run).judge(best, lambda: self._asked.leak(self._plan.splits["test"]))
+
+    def _keep_back_the_report(self) -> None:
+        plan, registry = self._plan, self._run.session.registry
+        once = sum(plan.rollout_calls([*plan.splits["test"], *self._variations], registry).values())
+        self._budget.reserved = 2 * once + repeat_calls(plan, registry).total()
+
+    async def _optimize(self) -> None:
+        await self._score_first_skill()
+        if self._plan.suite.is_small:
+            self._variations = await Variations(self._run).write()
+            self._keep_back_the_report()
+        reason = await self._search.run(self._training)
+        self._require_evidence()
+        await self._last_pass.run()
+        self._run.result["stop_reason"] = reason or StopReason.FINISHED
+
+    async def _score_first_skill(self) -> None:
+        outcomes = (await score_first_skill(self._training)).values()
+        if not any(outcome.scored for outcome in outcomes):
+            why = next((r.evidence for outcome in outcomes for r in outcome.results), "none has a check")
+            raise InputError(f"no validation item could be scored ({why}). Give them checks that can run.")
+        self._run.emit("best", skill="first", small_suite=self._plan.suite.is_small, **mean_scores(outcomes))
+
+    def _require_evidence(self) -> None:
+        """A run in which the optimizer or the candidates' rollouts failed has not shown that nothing helps."""
+        self._training.optimizer.require_answers()
+        troubles = self._troubles()
+        if troubles and self._training.best is self._training.first:
+            raise Stopped(StopReason.BACKEND, f"a candidate could not be scored, since {troubles[-1]}")
+
+    def _troubles(self) -> list[str]:
+        troubles = map(self._training.table.trouble, self._training.history.losers)
+        return [trouble for trouble in troubles if trouble]
+
+    def _export(self) -> None:
+        run, training, best = self._run, self._training, self._training.best
+        write_best(run.folder, self._plan.skill, best.skill, self._plan.skill_path)
+        run.result[WRONG_TESTS] = training.optimizer.disputes.listed
+        before, after = training.table.scores(training.first), training.table.scores(best)
+        if not before:
+            return
+        run.folder.write_predictions("val_initial", before.values())
+        run.folder.write_predictions("val_best", after.values())
+        self._store_train_answers()
+        run.result.update(
+            search=self._plan.suite.settings.train.search,
+            validation=BeforeAndAfter(baseline=mean_scores(before.values()), best=mean_scores(after.values())),
+            edits=kept_edits(training, self._last_pass.needed_by),
+            removed=removed_edits(training, self._last_pass.dropped),
+        )
+        run.caveats += self._caveats(after)
+
+    def _store_train_answers(self) -> None:
+        """A search runs each skill on only some train items, so a report needs those of every skill that led."""
+        training = self._training
+        if training.sizes.small:  # They are the validation items.
+            return
+        skills = {"initial": training.first, "best": training.best}
+        for step, candidate in training.history.accepted.items():
+            if candidate.key != training.best.key:
+                skills[f"step_{step:04d}"] = candidate
+        for name, candidate in skills.items():
+            if scores := training.table.scores(candidate, training.train):
+                self._run.folder.write_predictions(f"train_{name}", scores.values())
+
+    def _caveats(self, best: Scores) -> list[str]:
+        found = []
+        errored = [key for key, outcome in best.items() if outcome.status is Status.ERRORED]
+        if errored:
+            names = one_line(", ".join(errored), 200)
+            found.append(f"The best skill's validation score leaves out some items, since they errored: {names}.")
+        if troubles := self._troubles():
+            found.append(f"{count(len(troubles), 'candidate')} had to be set aside. In the last, {troubles[-1]}")
+        if failures := self._training.optimizer.failures:
+            found.append(f"{count(len(failures), 'request')} to the optimizer failed. In the last, {failures[-1]}")
+        return found
+
+
+def _training(run: Run, *, quotes_examples: bool) -> Training:
+    """All that a search gets. The test split stays here."""
+    plan, settings, registry = run.plan, run.plan.suite.settings, run.session.registry
+    small = plan.suite.is_small
+    validation = plan.splits["train" if small else "val"]
+    runnable = [item for item in validation if not all(check.skip for check in item.checks)] or validation
+    items = Items(runnable if small else plan.splits["train"], runnable, small)
+    optimizer = Optimizer(run.model("optimizer"), settings, registry.checks, describe_target(plan))
+    optimizer.disputes, optimizer.files_of = Disputes(items.train, registry.checks), _files_seen(plan)
+    table = ScoreTable(Candidate(plan.skill), items.validation, settings.evaluation, optimizer.disputes)
+    # On a small suite, a quoted item would be the answer to a test.
+    quotes = quotes_examples and not small
+    limit = settings.optimizer.max_skill_chars
+    guards = Guards(plan.skill, items.train, limit, quotes_examples=quotes, allow_exec=plan.allow_exec)
+    history = History(run.folder, table, partial(run.emit, small_suite=small))
+    return Training(table, items, optimizer, guards, run.evaluate, history)
+
+
+def _files_seen(plan: Plan) -> Callable[[Skill], Mapping[str, str]]:
+    """A chat model is sent the skill's references, and an agent can open its scripts too."""
+    if plan.suite.settings.agent.train_description:
+        return lambda _: {}
+    return reference_texts if plan.agent == "chat" else text_files
