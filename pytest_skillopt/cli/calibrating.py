@@ -14,7 +14,7 @@ from pytest_skillopt.calibration.improving import FEWEST_LABELS, improve, split_
 from pytest_skillopt.calibration.labels import LABELS_FILE, Label, read_labels
 from pytest_skillopt.calibration.measuring import agreeing, figures, measure
 from pytest_skillopt.calibration.picking import TO_MARK, pick, unmarked
-from pytest_skillopt.cli.calling import Project, open_models, open_project
+from pytest_skillopt.cli.calling import Project, open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
 from pytest_skillopt.cli.marking import mark
 from pytest_skillopt.cli.project import say
@@ -25,6 +25,7 @@ from pytest_skillopt.core.grading import INSTRUCTIONS_FILE
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import count, from_here
+from pytest_skillopt.execution.calling import Models, open_models
 from pytest_skillopt.execution.options import Limits, Options
 from pytest_skillopt.report.grader import TRUSTED_KAPPA
 from pytest_skillopt.report.wording import usage_sentence
@@ -125,12 +126,12 @@ class _Calibration:
                 records.append((await measure(suite, labels, grader)).record())
                 self._remember(records[-1])
         if len(records) == 1:
-            return {**records[0], "usage": models.used()}, [*wording.measured_lines(records[0]), *models.usage()]
+            return {**records[0], "usage": models.used()}, [*wording.measured_lines(records[0]), *_usage(models)]
         good = agreeing(records)
         priced = [record for record in good if record["cost_per_1000"] is not None]
         cheapest = min(priced, key=lambda record: record["cost_per_1000"], default=None)
         result = {**records[0], "graders": records, "cheapest": cheapest and cheapest["grader"], "usage": models.used()}
-        return result, [*wording.comparison_lines(records, good, cheapest), *models.usage()]
+        return result, [*wording.comparison_lines(records, good, cheapest), *_usage(models)]
 
     def _remember(self, record: Mapping[str, Any]) -> None:
         self._agreements.graders[record["grader"]] = Measured.model_validate(record)
@@ -208,3 +209,7 @@ class _PhaseTeller:
         if event.kind == "phase" and event.data.get("items") and event.data["name"] != self._last:
             self._last = event.data["name"]
             say(f"  {self._last}")
+
+
+def _usage(models: Models) -> list[str]:
+    return [usage_sentence(*used) for used in models.used().items()]

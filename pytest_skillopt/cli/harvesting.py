@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_skillopt.cli.calling import Project, open_models, open_project
+from pytest_skillopt.cli.calling import Project, open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
 from pytest_skillopt.core.errors import InputError, Stopped
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, flat_text, from_here, one_line
+from pytest_skillopt.execution.calling import open_models
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.harvest import drafting, plugin
 from pytest_skillopt.harvest.drafting import Question, TriggerQuestion
@@ -21,6 +22,7 @@ from pytest_skillopt.harvest.files import HarvestFiles
 from pytest_skillopt.harvest.finding import LONGEST_TEXT, Finder
 from pytest_skillopt.harvest.harvesting import Harvest, source_name
 from pytest_skillopt.harvest.scanning import FileRead, scan
+from pytest_skillopt.report.wording import usage_sentence
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_reader import TriggerReader
 from pytest_skillopt.suites.trigger_sets import trigger_files
@@ -135,7 +137,7 @@ async def _ask(
             stopped = str(stop)
     if made.failures and not made.answered:
         stopped = stopped or str(made.failures[-1])
-    lines = [*_made(made, files), *models.usage()]
+    lines = [*_made(made, files), *(usage_sentence(*used) for used in models.used().items())]
     if optimizer.provider.scripted and (made.items or made.triggers):
         lines.append("The model was scripted, so these prove the mechanics only.")
     if stopped:

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_skillopt.cli.calling import Models, open_models
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import CallError, Stopped, StopReason
 from pytest_skillopt.core.extensions import Registry
@@ -22,8 +21,10 @@ from pytest_skillopt.drafting.failures import Failure
 from pytest_skillopt.drafting.grown_file import append_draft
 from pytest_skillopt.drafting.placing import Placer
 from pytest_skillopt.drafting.screening import Screen
+from pytest_skillopt.execution.calling import Models, open_models
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.formats.json_text import opened_list
+from pytest_skillopt.report.wording import usage_sentence
 from pytest_skillopt.suites.native import GROWN_FILE
 from pytest_skillopt.suites.splits import FEWEST_TO_SPLIT, family_of, is_runnable
 
@@ -145,7 +146,7 @@ class _Growth:
         lines = [f"Dropped {what}: {_tally(reasons.most_common())}." for what, reasons in dropped if reasons]
         if self._failures and self.added:
             lines.append(f"{count(len(self._failures), 'request')} gave nothing: {self._failures[-1]}")
-        lines += self._models.usage()
+        lines += [usage_sentence(*used) for used in self._models.used().items()]
         if self.added:
             sizes = _tally(list(self._placer.sizes.items()))
             lines.append(f"Added {count(self.added, 'model-written item')} to {self._path}. The suite has {sizes}.")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from pytest_skillopt.cli.calling import open_models
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.calls import ModelSpec, Request
 from pytest_skillopt.core.errors import CallError, SkilloptError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.execution.calling import open_models
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.models import catalog
 from pytest_skillopt.models.sdk import SdkProvider
