@@ -1,6 +1,6 @@
 """What the first release stored still opens whole.
 
-Commit 0c5ec98 wrote `project/` and `counterexamples.json`, with the simulated desk as its models. It recorded the
+Commit 0c5ec98 wrote the folder of its name, with the simulated desk as its models. It recorded the
 baseline of `desk`, trained `desk`, stopped an evaluation of its validation split after three calls, and trained and
 promoted `single`. Lock files are left out, and one absolute path is shortened. Never write them again with later code.
 """
@@ -19,7 +19,7 @@ from pytest_skillopt.cli.main import main
 from pytest_skillopt.execution.cache import FILE_NAME, CallStore
 from tests.support.desk_model import without
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parent / "0c5ec98"
 DESK = ("--skillopt-eval=suites/desk", "--skillopt-output=stored")
 
 
@@ -94,6 +94,6 @@ def test_a_saved_counterexample_is_a_train_item():
     def test_refund_window(days): ...
 
     test_refund_window.__qualname__ = "test_refund_window"
-    skill_inputs(days=st.integers(100, 365), save_to="counterexamples.json")(test_refund_window)
+    skill_inputs(days=st.integers(100, 365), save_to="0c5ec98/counterexamples.json")(test_refund_window)
     (cases,) = (mark.args[1] for mark in test_refund_window.pytestmark)
     assert [case.marks[0].name for case in cases if case.values == (31,)] == ["skillopt_train"]

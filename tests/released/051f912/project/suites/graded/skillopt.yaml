@@ -1,0 +1,4 @@
+model:
+  grader: sim:grader
+  optimizer: sim:optimizer
+  target: sim:target
