@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,8 +15,7 @@ from filelock import FileLock
 
 from pytest_skillopt.core.calls import Reply
 from pytest_skillopt.core.errors import Stopped, StopReason
-from pytest_skillopt.core.text import count, digest
-from pytest_skillopt.execution.salvage import text_rows
+from pytest_skillopt.core.text import digest
 
 #: Part of the file's name, so that releases with different formats can share a folder.
 FORMAT = 1
@@ -33,8 +32,7 @@ _REPLY_FIELDS = {field.name for field in fields(Reply)}
 class CallStore:
     """Safe for several processes at once. It is never deleted.
 
-    A damaged entry is a miss. A damaged file is set aside, a new one takes the replies that can still be read,
-    and `tell` gets a sentence for the user.
+    A damaged entry is a miss. A damaged file is set aside for an empty one, and `tell` gets a sentence for the user.
     """
 
     def __init__(self, folder: Path, tell: Callable[[str], object] = lambda _: None) -> None:
@@ -67,7 +65,7 @@ class CallStore:
             except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
                 if not _is_damage(error):
                     raise
-            self._repair()
+            self._set_aside()
             return self._connection().execute(statement, values).fetchone()
         except (sqlite3.DatabaseError, OSError) as error:
             self.close()
@@ -75,7 +73,7 @@ class CallStore:
             raise Stopped(StopReason.STORAGE, message) from None
 
     def _connection(self) -> sqlite3.Connection:
-        """Opened anew if another process has put a repaired file in the place of ours."""
+        """Opened anew if another process has put a new file in the place of ours."""
         if self._database and self._inode == _inode(self._path):
             return self._database
         self.close()
@@ -90,30 +88,16 @@ class CallStore:
             self._database.execute(_CREATE)
         return self._database
 
-    def _repair(self) -> None:
+    def _set_aside(self) -> None:
+        aside = Path(f"{self._path}.damaged-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
         with self._lock:
             self.close()
             if self._inode != _inode(self._path):
                 return  # Another process was first.
-            rows = [row for row in text_rows(self._path) if len(row) == 3 and row[2] == _checksum(row[0], row[1])]
-            stamp = datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")
-            repaired, aside = Path(f"{self._path}.repaired-{stamp}"), Path(f"{self._path}.damaged-{stamp}")
-            # The damaged file moves only once the new one is whole, so a full disk loses nothing.
-            try:
-                with closing(sqlite3.connect(repaired)) as database, database:
-                    database.execute(_CREATE)
-                    database.executemany(_PUT, rows)
-                for suffix in ("", "-wal", "-shm"):
-                    with suppress(FileNotFoundError):
-                        Path(f"{self._path}{suffix}").rename(f"{aside}{suffix}")
-                repaired.rename(self._path)
-            finally:
-                repaired.unlink(missing_ok=True)
-        kept = count(len({row[0] for row in rows}), "model call")
-        self._tell(
-            f"{self._path} was damaged, and is set aside as {aside.name}. "
-            f"The replies to {kept} could be read and are kept; any others are asked for again."
-        )
+            for suffix in ("", "-wal", "-shm"):
+                with suppress(FileNotFoundError):
+                    Path(f"{self._path}{suffix}").rename(f"{aside}{suffix}")
+        self._tell(f"{self._path} was damaged, and is set aside as {aside.name}. Its replies are asked for again.")
 
 
 def _is_damage(error: Exception) -> bool:

@@ -1,4 +1,4 @@
-"""A store is never deleted, and damage costs only the replies that it hit."""
+"""A store is never deleted, and damage costs calls but never gives a wrong reply."""
 
 import random
 import shutil
@@ -8,11 +8,10 @@ import pytest
 
 from pytest_skillopt import Reply
 from pytest_skillopt.execution.cache import FILE_NAME, CallStore
-from pytest_skillopt.execution.salvage import PAGE_BYTES
 
 #: Every tenth spills over several pages.
 REPLIES = {f"{n:064}": Reply(f"Answer {n} " * (1000 if n % 10 == 0 else 30), n, 1) for n in range(60)}
-MOST_ON_A_PAGE = 10
+PAGE_BYTES = 4096
 
 
 def filled(folder):
@@ -41,46 +40,33 @@ def test_a_write_after_closing_is_kept_with_all_the_others(tmp_path):
 
 
 @pytest.mark.parametrize("noise", [bytes(PAGE_BYTES), random.Random(0).randbytes(PAGE_BYTES)], ids=["zeros", "noise"])
-def test_whichever_page_is_damaged_the_rest_is_kept(tmp_path, noise):
+def test_whichever_page_is_damaged_the_store_goes_on_and_the_file_is_kept(tmp_path, noise):
     filled(tmp_path / "whole").close()
-    repairs = 0
+    set_aside = 0
     for page in range((tmp_path / "whole" / FILE_NAME).stat().st_size // PAGE_BYTES):
         folder, told = shutil.copytree(tmp_path / "whole", tmp_path / str(page)), []
         damage(folder, page, noise)
         damaged = (folder / FILE_NAME).read_bytes()
         with closing(CallStore(folder, told.append)) as store:
-            # The first three pages hold the schema and the roots of the table and its index, and no reply.
-            assert kept(store) >= len(REPLIES) - (MOST_ON_A_PAGE if page > 2 else 0)
+            assert all(store.get(key) in (reply, None) for key, reply in REPLIES.items())
             store.put("new", Reply("New."))
             assert store.get("new") == Reply("New.")
         aside = list(folder.glob("*.damaged-*[0-9]"))
         assert [path.read_bytes() for path in aside] == [damaged] * len(told)
         assert all(path.name in text for path, text in zip(aside, told, strict=True))
-        repairs += len(told)
-    assert repairs > 10
+        set_aside += len(told)
+    assert set_aside > 10
 
 
-def test_replies_that_are_only_in_the_log_of_another_process_are_kept(tmp_path):
-    filled(tmp_path).close()
-    told = []
-    with closing(CallStore(tmp_path)) as other:
-        other.put("newest", Reply("Newest."))
-        data = (tmp_path / FILE_NAME).read_bytes()
-        damage(tmp_path, data.index(b"Answer 5 ") // PAGE_BYTES, bytes(PAGE_BYTES))
-        with closing(CallStore(tmp_path, told.append)) as store:
-            assert kept(store) >= len(REPLIES) - MOST_ON_A_PAGE
-            assert (len(told), store.get("newest")) == (1, Reply("Newest."))
-
-
-def test_a_process_that_had_the_damaged_file_open_writes_to_the_repaired_one(tmp_path):
+def test_a_process_that_had_the_damaged_file_open_writes_to_the_new_one(tmp_path):
     filled(tmp_path).close()
     told = []
     with closing(CallStore(tmp_path, told.append)) as first, closing(CallStore(tmp_path, told.append)) as second:
         damage(tmp_path, 1, bytes(PAGE_BYTES))
-        assert kept(first) == len(REPLIES)
+        assert kept(first) == 0
         second.put("second", Reply("Second."))
     with closing(CallStore(tmp_path)) as store:
-        assert (kept(store), store.get("second"), len(told)) == (len(REPLIES), Reply("Second."), 1)
+        assert (kept(store), store.get("second"), len(told)) == (0, Reply("Second."), 1)
 
 
 def test_a_reply_with_fields_of_a_later_release_is_read(tmp_path):
