@@ -3,56 +3,45 @@
 from __future__ import annotations
 
 import codecs
+from contextlib import suppress
 
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-#: What Notepad and Excel save in. Offered every encoding, the library takes one "ï" in English text for DOS or Baltic.
-_CODE_PAGES = ("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874")
-_EAST_ASIAN = ("cp932", "cp949", "gb18030", "big5hkscs")
+#: Unicode, and what Notepad and Excel save in. Offered every encoding, the library takes "naïve" for Baltic.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp874"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
+)
 
 
 def decode(data: bytes) -> tuple[str, str]:
     """The text, with any byte-order mark, and the encoding that gives the same bytes back.
 
-    Raises ValueError, naming the cause, for bytes that are not text in one encoding.
+    Raises ValueError for bytes that are not text.
     """
-    encoding = "utf-8" if _is_mostly_utf_8(data) else _detected(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not valid {encoding.upper()}, though the rest is") from None
-    if "\0" in text:
-        raise ValueError("it is not a text file")
-    return text, encoding
-
-
-def _is_mostly_utf_8(data: bytes) -> bool:
-    """Nearly every file is. The library is slow to load, and would take one stray byte for a whole code page."""
-    valid = data.decode(errors="ignore")
-    stray_bytes = len(data) - len(valid.encode())
-    other_letters = len(valid) - len(valid.encode("ascii", errors="ignore"))
-    return b"\0" not in data and (not stray_bytes or stray_bytes < other_letters)
-
-
-def _detected(data: bytes) -> str:
     import chardet
 
-    found = chardet.detect(data, include_encodings=(*_UNICODE, *_CODE_PAGES, *_EAST_ASIAN), max_bytes=len(data))
-    if not found["encoding"]:
-        raise ValueError("it is not a text file")
-    name = codecs.lookup(found["encoding"]).name.removesuffix("-sig")
-    # These codecs would drop the mark, and write this machine's byte order back.
+    found = chardet.detect(data, include_encodings=_ENCODINGS, max_bytes=len(data) + 1, compat_names=False)
+    encoding = _for_writing_back(found["encoding"], data)
+    with suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(encoding)):
+            return text, encoding
+    raise ValueError("it is not a text file")
+
+
+def _for_writing_back(name: str | None, data: bytes) -> str:
+    """A codec that keeps the mark and its byte order, and that can hold whatever an edit adds to plain text."""
     if name in ("utf-16", "utf-32"):
         return name + ("-le" if data.startswith(codecs.BOM_LE) else "-be")
-    return name
+    # The library names no encoding for ASCII with control characters, such as a terminal's log.
+    return "utf-8" if name in ("ascii", "utf-8-sig", None) else name
 
 
 def readable(data: bytes) -> str | None:
-    """The text for someone to read, as nearly as it can be told. None for a file that is not text."""
+    """The text for someone to read. None for a file that is not text."""
     try:
         return decode(data)[0].removeprefix("\ufeff")
     except ValueError:
-        return None if b"\0" in data else data.decode("utf-8-sig", errors="replace")
+        return None
 
 
 def encoding_warning(name: object, encoding: str) -> str:

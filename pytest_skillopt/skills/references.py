@@ -6,6 +6,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -160,6 +161,7 @@ def files_under(folder: Path, top: str) -> Iterator[str]:
         yield from (path for path in paths if not _OF_THE_SUITE.fullmatch(path))
 
 
+@lru_cache(maxsize=256)  # Every rollout asks for the same references.
 def file_text(data: bytes) -> str | None:
     """None for a file that is not text."""
     try:

@@ -19,6 +19,8 @@ TABLE = "prompt,contains\n{},x\n"
         ("修理には何日かかりますか", "cp932"),
         ("Is the café open? It’s £5 – a naïve guess", "cp1252"),
         ("Größe", "cp1252"),
+        ("Plain", "utf-8"),
+        ("€5", "utf-8"),
         ("\ufeffGröße", "utf-8"),
         ("\x1b[0m\x1a", "utf-8"),
         ("Größe", "utf-16-le"),
@@ -64,3 +66,9 @@ def test_an_edit_that_the_encoding_cannot_hold_makes_the_file_utf_8_unless_that_
     accented = parse_skill("---\nname: café\n---\nWork.\n", "cp1252")
     kept, (report,) = Guards(accented, [], None).apply(accented, tick)
     assert (kept, report.applied) == (accented, False)
+
+
+def test_utf_8_with_a_stray_byte_is_never_read_in_silence(tmp_path):
+    (tmp_path / "SKILL.md").write_text("Be brief.\n")
+    (tmp_path / "items.csv").write_bytes(TABLE.format("été").encode() + b"caf\xe9,y\n")
+    assert any("items.csv: the file is not Unicode" in text for text in load_suite(tmp_path, REGISTRY).warnings)

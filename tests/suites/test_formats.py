@@ -194,7 +194,6 @@ REFUSED = {
     "tabs": ("yaml", "- id: 1\n\tprompt: x", "items.yaml:2: invalid YAML"),
     "a stray comma": ("csv", "prompt,contains\nHello, you,x", "items.csv:2: the row has 3 cells"),
     "an open quote": ("csv", 'prompt,contains\na,b\n"Hello,x\nc,d', "items.csv:3: cannot read the row"),
-    "mixed encodings": ("csv", "prompt,contains\nété,x\n".encode() + b"\xe9,y", "line 3 is not valid UTF-8"),
     "an ambiguous number": ("csv", 'prompt,number\nSum?,"1,234"', "1,234, which reads two ways"),
     "an unknown split": ("csv", "prompt,contains,split\na,b,later", "its split is 'later'"),
     "no workbook": ("xlsx", b"PK nothing", "not a readable workbook"),
