@@ -18,7 +18,7 @@ from pytest_skillopt.jobs.findings import Conclusion, Finding
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.estimate import describe, figures
 from pytest_skillopt.planning.plans import planned_job
-from pytest_skillopt.plugin import ci_outputs, replaying
+from pytest_skillopt.plugin import ci_outputs
 from pytest_skillopt.plugin.collection import Collection, narrowed
 from pytest_skillopt.plugin.json_output import ESTIMATES
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
@@ -52,7 +52,6 @@ class Controller:
         config.pluginmanager.register(self._collection, "skillopt-collection")
         config.pluginmanager.register(self._workers, "skillopt-workers")
         config.pluginmanager.register(ci_outputs, "skillopt-ci-outputs")
-        config.pluginmanager.register(replaying, "skillopt-replaying")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
