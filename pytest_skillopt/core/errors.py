@@ -25,7 +25,6 @@ class StopReason(StrEnum):
     FINISHED = "finished"
     PERFECT = "validation_perfect"
     ONLY_FLAKES = "only_slips_left"
-    ONLY_SLIPS = ONLY_FLAKES  # Its name in version 0.1, whose stored value it keeps.
     NOTHING_TO_LEARN = "nothing_to_learn"
     PATIENCE = "patience"
     INTERRUPTED = "interrupted"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import Any
 
 import yaml
 
@@ -15,13 +16,21 @@ from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.runs.folder import MANIFEST, RunFolder
 
 _FREE_TO_CHANGE = {"env": {"exec_timeout"}, "model": {"optimizer_timeout", *RATE_KEYS}}
+#: Keys that are gone, but that the hashes of stored runs include.
+_RETIRED = (("evaluation", "quick_gate"), ("gradient", "end_batch_early"))
 
 
-def config_hash(plan: Plan, options: Options, providers: Providers, left_out: Collection[tuple[str, str]] = ()) -> str:
-    """`left_out` holds pairs of section and key."""
+def config_hash(
+    plan: Plan, options: Options, providers: Providers, left_out: Collection[tuple[str, str]] = (), stored: Any = None
+) -> str:
+    """`left_out` holds pairs of section and key. `stored` is the config of the run to compare with."""
     settings = plan.suite.settings.model_dump(exclude=_FREE_TO_CHANGE)
     for name, key in left_out:
         settings[name].pop(key, None)
+    if stored:
+        for name, key in _RETIRED:
+            if key in stored.get(name, ()):
+                settings[name][key] = stored[name][key]
     sections = {name: keys for name, keys in settings.items() if keys}
     models = [(replace(spec, timeout=None, token_cap=None), providers[spec].identity) for spec in plan.models.values()]
     return digest(sections, models, options.use_cache)
@@ -40,4 +49,4 @@ def has_same_config(run: RunFolder, plan: Plan, options: Options, providers: Pro
             added |= {(name, key) for key in unset if key not in known.get(name, ())}
     except (yaml.YAMLError, AttributeError, TypeError, OSError):
         return False
-    return bool(run.json(MANIFEST)["hashes"].get("config") == config_hash(plan, options, providers, added))
+    return bool(run.json(MANIFEST)["hashes"].get("config") == config_hash(plan, options, providers, added, known))

@@ -181,14 +181,13 @@ class ItemFiles:
         return own_split(known.get("split")), self._attached(item, _names(known.get("files")), images)
 
     def _chat_or_why_not(self, entry: dict[str, Any], known: dict[str, Any], place: Place) -> tuple[Chat, str]:
-        """What cannot be sent skips its item where another tool, or the first release, would run the suite."""
-        prompt = known.get("prompt")
+        """What cannot be sent skips its item where another tool would run the suite."""
         try:
             chat = self._chat(known, place)
         except ValueError as error:
-            if not (known.get("messages") and (self.foreign or isinstance(prompt, str))):
+            if not (known.get("messages") and self.foreign):
                 raise
-            return Chat((), text_of(prompt) or NOT_RUN, "", ""), f"its messages cannot be sent: {error}"
+            return Chat((), text_of(known.get("prompt")) or NOT_RUN, "", ""), f"its messages cannot be sent: {error}"
         if self.foreign and not chat.prompt and isinstance(entry.get("prompt"), str):
             mark_read(entry, "prompt")
             return replace(chat, prompt=NOT_RUN), EMPTY_PROMPT

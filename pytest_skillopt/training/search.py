@@ -23,7 +23,7 @@ class Search(ABC):
     #: Its candidates may quote train items as worked examples.
     quotes_examples = True
     #: Config keys that it does not read. A user who sets one is told.
-    ignores: tuple[str, ...] = ("gradient.end_batch_early", "evaluation.quick_gate")
+    ignores: tuple[str, ...] = ()
 
     @abstractmethod
     async def run(self, training: Training) -> StopReason | None:

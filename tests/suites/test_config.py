@@ -104,3 +104,8 @@ def test_bases_that_loop_or_go_on_are_refused(folder):
 def test_one_entry_of_a_mapping_can_be_set(folder):
     settings = load_settings(folder.path, ["env.columns={prompt: text}", "env.columns.answer=label"])
     assert settings.env.columns == {"prompt": "text", "answer": "label"}
+
+
+@pytest.mark.parametrize("key", ["evaluation.quick_gate", "gradient.end_batch_early"])
+def test_a_key_that_is_gone_is_refused_by_name(folder, key):
+    assert f"unknown key {key!r}" in folder.error(f"{key}=true")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.suites.discovery import unread_tests
 from tests.support.suites import checks_of, skips_of
 
@@ -10,7 +11,6 @@ SAYS_A = {"type": "output-contains", "config": {"substring": "a"}}
 FINDS_A = "---\ntype: regex\npattern: a\n---\n"
 WITH_A_CALL = [{"role": "user", "content": "Stock?"}, {"role": "tool", "content": "3"}]
 CASE = {"prompt": "Hi", "assertions": ["Is kind"]}
-ITEM = {"prompt": "Hi", "checks": [{"type": "contains", "value": "a"}]}
 SUITES = {
     "promptfoo's schema": (
         {
@@ -52,10 +52,6 @@ SUITES = {
         {"evals.json": [CASE, {"messages": WITH_A_CALL, "assertions": ["Is 3"]}]},
         "tool call",
     ),
-    "a tool call that the first release ignored": (
-        {"items.json": [ITEM, {**ITEM, "prompt": "And now?", "messages": WITH_A_CALL}]},
-        "tool call",
-    ),
 }
 
 
@@ -81,3 +77,9 @@ def test_tests_that_no_reader_takes_are_named(folder, name):
     path = folder.write(name, "tasks: [{prompt: Hi}]")
     (warning,) = unread_tests(folder.path)
     assert warning.startswith(f"{path}: not read")
+
+
+def test_an_item_of_our_own_format_that_cannot_be_sent_is_refused(folder):
+    folder.write("items.json", [{"prompt": "And now?", "messages": WITH_A_CALL, "contains": "3"}])
+    with pytest.raises(InputError, match="tool call"):
+        folder.load()

@@ -14,7 +14,6 @@ class EvaluationSettings(Section):
         True,
         "If false, training goes on from every candidate, better or not. The best-scoring one is still the result.",
     )
-    quick_gate: bool = key(True, "Has no effect. It is accepted so that older configs load.")
     gate_metric: Literal["hard", "soft", "mixed"] = key(
         "hard",
         "The score by which training chooses: `hard` (items that pass every check), `soft` (the share of checks "

@@ -52,7 +52,6 @@ class GradientSettings(Section):
     minibatch_size: PositiveInt = key(8, "The items in one request to the optimizer.")
     merge_batch_size: int = key(8, "The lists of edits that are merged in one request.", ge=2)
     failure_only: bool = key(False, "Show the optimizer no answer that passed.")
-    end_batch_early: bool = key(True, "Has no effect. It is accepted so that older configs load.")
 
 
 class OptimizerSettings(Section):

@@ -27,7 +27,7 @@ def models_folder() -> Path:
 
 
 def folder_by_name(name: str) -> Path:
-    """For our own three models, whose weights never change, and for any that release 0.1.0 converted."""
+    """For our own three models, whose weights never change, and for any that is already stored by name."""
     return models_folder() / f"{slug(Path(name).name)}-{digest(name)[:8]}-v{CONVERSION_FORMAT}"
 
 

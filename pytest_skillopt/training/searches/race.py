@@ -31,7 +31,6 @@ class RaceSearch(Search):
     """The default search: in each round new candidates race the best one on validation."""
 
     ignores = (
-        *Search.ignores,
         "gradient.minibatch_size",
         "gradient.merge_batch_size",
         "optimizer.learning_rate",

@@ -172,7 +172,7 @@ def test_a_failure_that_passes_when_run_again_ends_the_search(tmp_path):
 
 
 def test_keys_of_the_papers_loop_still_load_and_are_named_as_unused(suite):
-    keys = ("optimizer.learning_rate=2", "evaluation.quick_gate=false", "gradient.end_batch_early=false")
+    keys = ("optimizer.learning_rate=2", "gradient.minibatch_size=4")
     (note,) = [
         line for line in train(suite, TASK.reply, *keys).folder.text("logs/run.log").split("\n") if "not use" in line
     ]
