@@ -1,40 +1,36 @@
-"""The work of `harvest`, and its account of it."""
+"""The account that `harvest` gives of its work."""
 
 from __future__ import annotations
 
 import argparse
-import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pytest_skillopt.cli.calling import Project, open_project
+from pytest_skillopt.cli.calling import open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
-from pytest_skillopt.core.errors import InputError, Stopped
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import count, flat_text, from_here, one_line
-from pytest_skillopt.execution.calling import open_models
+from pytest_skillopt.core.text import count, from_here, one_line
+from pytest_skillopt.drafting import stored, wants
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.harvest import drafting, plugin
-from pytest_skillopt.harvest.drafting import Question, TriggerQuestion
-from pytest_skillopt.harvest.files import HarvestFiles
+from pytest_skillopt.harvest import plugin
+from pytest_skillopt.harvest.files import FILES, HarvestFiles
 from pytest_skillopt.harvest.finding import LONGEST_TEXT, Finder
-from pytest_skillopt.harvest.harvesting import Harvest, source_name
+from pytest_skillopt.harvest.harvesting import Harvest, harvest
+from pytest_skillopt.harvest.questions import Question, TriggerQuestion, questions_for
 from pytest_skillopt.harvest.scanning import FileRead, scan
 from pytest_skillopt.report.wording import usage_sentence
-from pytest_skillopt.suites.problems import Problems
-from pytest_skillopt.suites.trigger_reader import TriggerReader
-from pytest_skillopt.suites.trigger_sets import trigger_files
 
 FILES_NAMED = 10
 
 Account = tuple[dict[str, Any], list[str]]
 
 
-def harvest(options: argparse.Namespace) -> Result:
+def run_harvest(options: argparse.Namespace) -> Result:
     overrides = [*options.set, *([f"model.optimizer={options.optimizer}"] if options.optimizer else [])]
-    with open_project(options.suite, overrides, "--suite ") as project:
+    with open_project(options.suite, overrides, "--suite ", adds_to=() if options.dry_run else FILES) as project:
         suite = project.suite
         if not (options.dry_run or suite.settings.model.optimizer or suite.settings.model.target):
             raise InputError("no model is set to write the items. Pass --optimizer, or run pytest-skillopt init.")
@@ -43,20 +39,19 @@ def harvest(options: argparse.Namespace) -> Result:
         project.config.pluginmanager.register(plugin, "skillopt-harvest")
         hook = project.config.hook.pytest_skillopt_transcripts
         read = scan(options.paths, [reader for readers in hook() for reader in readers], finder)
-        skill = drafting.skill_as_shown(suite.skill)
-        questions = [drafting.question_about(find, skill) for find in finder.turns()]
-        triggers = drafting.question_about_triggers(finder.requests(), skill) if finder.requests() else None
+        questions = questions_for(finder, suite.skill)
         if options.dry_run:
-            result, lines = _dry_run(questions, triggers)
+            result, lines = _dry_run(questions)
         else:
-            result, lines = asyncio.run(_ask(project, files, questions, triggers, options))
+            limits = Limits(options.max_calls, options.max_cost)
+            result, lines = _account(harvest(suite, project.registry, limits, files, questions))
     found = {
         "suite": from_here(suite.root),
         "dry_run": options.dry_run,
         "files": [{**vars(file), "path": from_here(file.path)} for file in read],
-        "turns": {"found": finder.found, "chosen": len(questions), "seen_before": len(finder.seen_before)},
+        "turns": {"found": finder.found, "chosen": len(finder.turns()), "seen_before": len(finder.seen_before)},
     }
-    following = _next(options, suite, result, more=finder.found > len(questions))
+    following = _next(options, suite, result, more=finder.found > len(finder.turns()))
     lines = [*_reading(read), *_finding(finder), *lines]
     return Result({**found, **result}, lines, following, STOPPED if result.get("stopped") else 0)
 
@@ -94,14 +89,8 @@ def _finding(finder: Finder) -> list[str]:
     return lines
 
 
-def _dry_run(questions: Sequence[Question], triggers: TriggerQuestion | None) -> Account:
-    asked = []
-    for question in questions:
-        line = question.find.excerpt.exchange.line
-        asked.append((f"{source_name(question.find)}:{line}, {question.find.sign or 'replied to'}", question.request))
-    if triggers:
-        asked.append((f"{count(len(triggers.finds), 'request')} for trigger tests", triggers.request))
-    sent = [{"about": about, "system": one.system, "user": one.messages[0]["content"]} for about, one in asked]
+def _dry_run(questions: Sequence[Question | TriggerQuestion]) -> Account:
+    sent = [{"about": q.about, "system": q.request.system, "user": q.request.messages[0]["content"]} for q in questions]
     lines, instructions = [], ""
     for request in sent:
         if request["system"] != instructions:
@@ -117,69 +106,32 @@ def _dry_run(questions: Sequence[Question], triggers: TriggerQuestion | None) ->
     return {"requests": sent}, lines
 
 
-async def _ask(
-    project: Project,
-    files: HarvestFiles,
-    questions: Sequence[Question],
-    triggers: TriggerQuestion | None,
-    options: argparse.Namespace,
-) -> Account:
-    suite, stopped = project.suite, ""
-    limits = Limits(options.max_calls, options.max_cost)
-    async with open_models(project.registry, suite.settings, limits, suite.root) as models:
-        optimizer = models["optimizer"]
-        made = Harvest(suite, project.registry, files, optimizer, models["grader"])
-        try:
-            if questions or triggers:
-                await optimizer.provider.prepare()
-                await made.run(questions, triggers, _queries(suite))
-        except Stopped as stop:
-            stopped = str(stop)
-    if made.failures and not made.answered:
-        stopped = stopped or str(made.failures[-1])
-    lines = [*_made(made, files), *(usage_sentence(*used) for used in models.used().items())]
-    if optimizer.provider.scripted and (made.items or made.triggers):
-        lines.append("The model was scripted, so these prove the mechanics only.")
-    if stopped:
-        lines.append(f"Stopped: {stopped}")
+def _account(made: Harvest) -> Account:
+    lines = [f"  {one_line(item.prompt, 60)}  [{one_line(wants(item), 100)}]" for item in made.items]
+    lines += made.losses()
+    if made.items:
+        lines.append(f"Added {count(len(made.items), 'model-written item')} to {made.files.items}.")
+    if made.triggers:
+        lines.append(f"Added {count(len(made.triggers), 'model-labelled trigger test')} to {made.files.triggers}.")
+    if made.items or made.triggers:
+        lines.append("Read them before you train or commit: a check may be wrong, and names are not masked.")
+        if made.model.provider.scripted:
+            lines.append("The model was scripted, so these prove the mechanics only.")
+    else:
+        lines.append("Nothing was added.")
+    lines += [usage_sentence(*used) for used in made.usage.items()]
+    if made.stopped:
+        lines.append(f"Stopped: {made.stopped}")
     result = {
-        "items": made.items,
+        "items": list(map(stored, made.items)),
         "triggers": made.triggers,
         "dropped": dict(made.dropped),
         "failed_calls": len(made.failures),
-        "scripted": optimizer.provider.scripted,
-        "usage": models.used(),
-        "stopped": stopped or None,
+        "scripted": made.model.provider.scripted,
+        "usage": made.usage,
+        "stopped": made.stopped or None,
     }
     return result, lines
-
-
-def _queries(suite: Suite) -> set[str]:
-    if not trigger_files(suite.root):
-        return set()
-    settings = suite.settings.model_copy(update={"env": suite.settings.env.model_copy(update={"data_path": ""})})
-    splits = TriggerReader().gather(suite.root, settings, Problems())
-    return {flat_text(item.prompt) for items in splits.values() for item in items}
-
-
-def _made(made: Harvest, files: HarvestFiles) -> list[str]:
-    lines = []
-    for item in made.items:
-        wants = "; ".join(f"{check['type']} {check['value']}" for check in item["checks"])
-        lines.append(f"  {one_line(item['prompt'], 60)}  [{one_line(wants, 100)}]")
-    if made.dropped:
-        lines.append(f"Dropped: {', '.join(f'{number:,} {why}' for why, number in made.dropped.most_common())}.")
-    if made.failures and made.answered:
-        lines.append(f"{count(len(made.failures), 'call')} failed, and will be made next time: {made.failures[-1]}")
-    if made.items:
-        lines.append(f"Added {count(len(made.items), 'model-written item')} to {files.items}.")
-    if made.triggers:
-        lines.append(f"Added {count(len(made.triggers), 'model-labelled trigger test')} to {files.triggers}.")
-    if made.items or made.triggers:
-        lines.append("Read them before you train or commit: a check may be wrong, and names are not masked.")
-    else:
-        lines.append("Nothing was added.")
-    return lines
 
 
 def _next(options: argparse.Namespace, suite: Suite, result: dict[str, Any], *, more: bool) -> str:

@@ -1,4 +1,4 @@
-"""Dropping checks that cannot fail or cannot pass, by trying them on a good answer and on empty ones."""
+"""Dropping checks that cannot fail or cannot pass, by trying them on a good answer and on a bad one."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.types import Check, Item, Rollout, Status
 from pytest_skillopt.drafting.drafts import CHECK_TYPES, Draft
 
-#: Fluent, and no answer to anything.
+#: Fluent, and no answer to anything. It stands in where there is no real bad answer.
 EVASION = "Thank you for the question. It is a good one, and I would use care with it, but that is all I have to say."
 
 
@@ -24,22 +24,32 @@ class Screen:
         #: By reason.
         self.dropped_checks: Counter[str] = Counter()
 
-    async def sound(self, draft: Draft) -> Draft | None:
-        """The draft with its sound checks, if they can tell a good answer from an evasion."""
-        checks = [check for index, check in enumerate(draft.checks) if check not in draft.checks[:index]]
-        checks = self._keep(checks, list(map(self._valid, checks)), "malformed")
-        checks = self._keep(checks, [not await self._trivial(draft, check) for check in checks], "unable to fail")
-        if draft.good_answer:
-            checks = self._keep(checks, await self._passes(draft, checks, draft.good_answer), "unable to pass")
-        # A text that must be there has just been seen to fail, which saves the grader's call.
-        can_fail = any(check.type in ("contains", "regex") for check in checks)
-        if can_fail or not all(await self._passes(draft, checks, EVASION)):
-            return replace(draft, checks=tuple(checks))
+    async def sound(self, draft: Draft) -> Item | None:
+        """The item with its sound checks, if they can tell a good answer from a bad one.
+
+        Raises `CallError` if the grader gives no verdict, since that is no failure.
+        """
+        item, good, bad = draft.item, draft.good_answer, draft.bad_answer
+        checks = [check for index, check in enumerate(item.checks) if check not in item.checks[:index]]
+        checks = self._without(checks, [check for check in checks if not self._valid(check)], "malformed")
+        if not bad:
+            trivial = [check for check in checks if await self._trivial(item, check)]
+            checks = self._without(checks, trivial, "unable to fail")
+        if good:
+            # A rubric that has a real answer to be tried on is not paid for twice.
+            tried = [check for check in checks if not (bad and check.type == "grader")]
+            checks = self._without(checks, await self._not(Status.PASSED, item, tried, good), "unable to pass")
+        if bad:
+            checks = self._without(checks, await self._not(Status.FAILED, item, checks, bad), "met by the bad answer")
+        # A text that must be there has been seen to fail, which saves the grader's call.
+        seen_to_fail = bad or any(check.type in ("contains", "regex") for check in checks)
+        if checks and (seen_to_fail or await self._not(Status.PASSED, item, checks, EVASION)):
+            return replace(item, checks=tuple(checks))
         return None
 
-    def _keep(self, checks: Sequence[Check], kept: Sequence[bool], reason: str) -> list[Check]:
-        self.dropped_checks += Counter({reason: kept.count(False)})
-        return [check for check, keep in zip(checks, kept, strict=True) if keep]
+    def _without(self, checks: Sequence[Check], unsound: Sequence[Check], reason: str) -> list[Check]:
+        self.dropped_checks += Counter({reason: len(unsound)})
+        return [check for check in checks if check not in unsound]
 
     def _valid(self, check: Check) -> bool:
         if check.type not in CHECK_TYPES:
@@ -50,21 +60,20 @@ class Screen:
             return False
         return True
 
-    async def _trivial(self, draft: Draft, check: Check) -> bool:
+    async def _trivial(self, item: Item, check: Check) -> bool:
         """Whether repeating the prompt, or saying nothing of use, is enough."""
         if check.type == "contains":
-            return str(check.value).casefold() in f"{draft.prompt}\n{EVASION}".casefold()
+            return str(check.value).casefold() in f"{item.prompt}\n{EVASION}".casefold()
         if check.type == "regex":
-            return any([(await self._passes(draft, [check], text))[0] for text in ("", EVASION, draft.prompt)])
+            return not all([await self._not(Status.PASSED, item, [check], text) for text in ("", EVASION, item.prompt)])
         return False
 
-    async def _passes(self, draft: Draft, checks: Sequence[Check], answer: str) -> list[bool]:
-        item, passes = Item(draft.family, draft.prompt, tuple(checks)), [False] * len(checks)
-        suite = self._suite
+    async def _not(self, status: Status, item: Item, checks: Sequence[Check], answer: str) -> list[Check]:
+        """The checks that do not have this status on the answer."""
+        suite, others = self._suite, []
         attempt = Attempt(suite.skill, item, suite.settings, self._grader, self._grader, grading=suite.grading)
         for name in dict.fromkeys(check.type for check in checks):
-            indexes = [index for index, check in enumerate(checks) if check.type == name]
-            results = await self._types[name].judge([checks[index] for index in indexes], Rollout(answer), attempt)
-            for index, result in zip(indexes, results, strict=True):
-                passes[index] = result.status is Status.PASSED
-        return passes
+            of_type = [check for check in checks if check.type == name]
+            results = await self._types[name].judge(of_type, Rollout(answer), attempt)
+            others += [check for check, result in zip(of_type, results, strict=True) if result.status is not status]
+        return others

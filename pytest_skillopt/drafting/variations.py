@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from difflib import SequenceMatcher
-from importlib.resources import files
+from collections.abc import Iterator
+from dataclasses import replace
 
 from pytest_skillopt.core.calls import Request
-from pytest_skillopt.core.errors import CallError
-from pytest_skillopt.core.text import count, one_line, redact, tagged
-from pytest_skillopt.core.threads import gather
+from pytest_skillopt.core.text import count, one_line, tagged
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.drafting.drafts import Draft, drafts_in, shown_item, stored_check
-from pytest_skillopt.drafting.screening import Screen
+from pytest_skillopt.drafting.drafts import Draft, drafts_in, shown_item, stored
+from pytest_skillopt.drafting.pipeline import Batch, Source, Wave, draft
+from pytest_skillopt.drafting.writers import instructions
 from pytest_skillopt.execution.plan import graded_types
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.jobs.small_suite import VARIES, items_to_vary, runnable_items, writes_lines
@@ -22,108 +19,68 @@ from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.suites.splits import family_of
 
 ITEM_CHARS = 8000
-#: The share of their words that two prompts have in common if one is a copy of the other.
-COPY = 0.95
 
 
-class Variations:
-    """Writes and screens the variations of one run's items."""
+class _Original(Source):
+    def __init__(self, item: Item, run: Run, batch: Batch) -> None:
+        super().__init__(run.plan.suite.settings.train.variations)
+        self._item, self._plan, self._batch = item, run.plan, batch
+        self._is_graded = bool(graded_types(item, run.session.registry))
 
-    def __init__(self, run: Run) -> None:
-        self._run, self._plan, self._registry = run, run.plan, run.session.registry
-        self._wanted = run.plan.suite.settings.train.variations
-        self._author = redact(str(run.plan.models["optimizer"]))
-        self._dropped: Counter[str] = Counter()
-        self._failures: list[str] = []
+    def waves(self) -> Iterator[Wave]:
+        yield [self._vary()]
 
-    async def write(self) -> list[Item]:
-        """The variations that pass the screen, which are stored with the run. A caveat tells of any shortfall."""
-        if not self._wanted:
-            return []
-        originals = items_to_vary(self._plan, self._registry)
-        self._run.emit("phase", name="writing variations", items=[])
-        families = await gather(map(self._vary, originals))
-        written = [variation for family in families for variation in family]
-        if written:
-            self._run.folder.write_json(VARIATIONS, {"items": list(map(_stored, written)), "dropped": self._dropped})
-        self._run.caveats += self._caveats(written, tried=bool(originals))
-        return written
+    def name(self, item: Item, number: int) -> str:
+        return f"{self._item.id}-v{number}"
 
-    async def _vary(self, item: Item) -> list[Item]:
-        is_graded = bool(graded_types(item, self._registry))
-        try:
-            drafts = await self._run.model("optimizer").ask(self._request(item, is_graded), drafts_in)
-        except CallError as error:
-            self._failures.append(str(error))
-            return []
-        distinct = self._without_copies(drafts[: self._wanted])
-        screened = await gather(self._screened(draft, is_graded) for draft in distinct)
-        sound = filter(None, screened)
-        marks = {"written_by": self._author, "family": family_of(item), VARIES: item.id}
-        return [
-            Item(name, draft.prompt, draft.checks, extra=marks, place=item.place)
-            for name, draft in zip(self._free_ids(item), sound, strict=False)
-        ]
-
-    def _without_copies(self, drafts: Sequence[Draft]) -> list[Draft]:
-        prompts = [item.message for item in self._plan.items]
-        distinct = []
-        for draft in drafts:
-            if any(_is_copy(draft.prompt, prompt) for prompt in prompts):
-                self._dropped["a copy of another item"] += 1
+    async def _vary(self) -> list[Draft]:
+        item, drafts = self._item, []
+        marks = {"family": family_of(item), VARIES: item.id}
+        # The run's plan allows for screening so many, and for grading only what was graded.
+        for one in (await self._batch.model.ask(self._request(), drafts_in))[: self.wanted]:
+            if self._is_graded or all(check.type != "grader" for check in one.item.checks):
+                drafts.append(replace(one, item=replace(one.item, extra=marks, place=item.place)))
             else:
-                prompts.append(draft.prompt)
-                distinct.append(draft)
-        return distinct
+                self._batch.dropped["graded, though its original is not"] += 1
+        return drafts
 
-    def _free_ids(self, item: Item) -> list[str]:
-        """Enough ids for the item's variations, none of which the suite uses."""
-        taken = {other.id for other in self._plan.items}
-        ids = [f"{item.id}-v{number}" for number in range(1, len(taken) + self._wanted + 1)]
-        return [name for name in ids if name not in taken]
-
-    def _request(self, item: Item, is_graded: bool) -> Request:
-        system = (files("pytest_skillopt.drafting") / "prompts" / "variations.md").read_text(encoding="utf-8").strip()
-        task = f"Write {count(self._wanted, 'variation')}."
-        if not is_graded:
+    def _request(self) -> Request:
+        task = f"Write {count(self.wanted, 'variation')}."
+        if not self._is_graded:
             task += ' Use no "grader" check.'
-        parts = [tagged("skill", system_prompt(self._plan.skill)), tagged("test", shown_item(item, ITEM_CHARS)), task]
+        skill, test = system_prompt(self._plan.skill), shown_item(self._item, ITEM_CHARS)
+        user = "\n\n".join([tagged("skill", skill), tagged("test", test), task])
         salt = f"seed {self._plan.suite.settings.train.seed}"
-        return Request.of(system, "\n\n".join(parts), purpose="vary", salt=salt, hints={"reply": {"items": []}})
-
-    async def _screened(self, draft: Draft, is_graded: bool) -> Draft | None:
-        if not is_graded and any(check.type == "grader" for check in draft.checks):
-            self._dropped["graded, though its original is not"] += 1
-            return None
-        screen = Screen(self._registry, self._plan.suite, self._run.model("grader" if is_graded else "optimizer"))
-        try:
-            sound = await screen.sound(draft)
-        except CallError as error:
-            self._failures.append(str(error))
-            return None
-        if sound is None:
-            self._dropped["left with no check that can fail"] += 1
-        return sound
-
-    def _caveats(self, written: list[Item], *, tried: bool) -> list[str]:
-        if self._failures:
-            why = self._failures[-1]
-        elif tried:
-            why = "the model wrote none that passed the screen"
-        elif writes_lines(self._plan, self._registry):
-            why = "the optimizer is a small model that writes one line at a time"
-        else:
-            why = "an item with files, earlier turns or tools gets none"
-        if not written:
-            return [f"No variations could be written ({why.rstrip('.')}), so the suite's items are the only evidence."]
-        varied = {variation.extra[VARIES] for variation in written}
-        left = [item.id for item in runnable_items(self._plan) if item.id not in varied and VARIES not in item.extra]
-        return [f"{count(len(left), 'item')} got no variation: {one_line(', '.join(left), 200)}."] if left else []
+        return Request.of(instructions("variations"), user, purpose="vary", salt=salt, hints={"reply": {"items": []}})
 
 
-def _is_copy(prompt: str, other: str) -> bool:
-    return SequenceMatcher(None, prompt.casefold().split(), other.casefold().split()).ratio() >= COPY
+async def write_variations(run: Run) -> list[Item]:
+    """The variations that pass the screen, which are stored with the run. A caveat tells of any shortfall."""
+    plan, registry = run.plan, run.session.registry
+    if not plan.suite.settings.train.variations:
+        return []
+    run.emit("phase", name="writing variations", items=[])
+    model = run.model("optimizer")
+    batch = Batch(plan.suite, registry, model, run.model("grader") if "grader" in plan.models else model)
+    sources = [_Original(item, run, batch) for item in items_to_vary(plan, registry)]
+    await draft(batch, *sources)
+    written = [item for source in sources for item in source.kept]
+    if not written:
+        why = _why_none(run, batch, tried=bool(sources)).rstrip(".")
+        run.caveats.append(f"No variations could be written ({why}), so the suite's items are the only evidence.")
+        return []
+    run.folder.write_json(VARIATIONS, {"items": list(map(stored, written)), "dropped": batch.dropped})
+    varied = {item.extra[VARIES] for item in written}
+    if left := [item.id for item in runnable_items(plan) if item.id not in varied and VARIES not in item.extra]:
+        run.caveats.append(f"{count(len(left), 'item')} got no variation: {one_line(', '.join(left), 200)}.")
+    return written
 
 
-def _stored(item: Item) -> dict[str, object]:
-    return {"id": item.id, "prompt": item.prompt, "checks": list(map(stored_check, item.checks)), **item.extra}
+def _why_none(run: Run, batch: Batch, *, tried: bool) -> str:
+    if batch.failures:
+        return str(batch.failures[-1])
+    if tried:
+        return "the model wrote none that passed the screen"
+    if writes_lines(run.plan, run.session.registry):
+        return "the optimizer is a small model that writes one line at a time"
+    return "an item with files, earlier turns or tools gets none"

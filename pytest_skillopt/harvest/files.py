@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -17,6 +15,7 @@ from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.suites.native import HARVESTED_FILE, HARVESTED_TRIGGERS
 
 SEEN_FILE = ".harvest-seen.json"
+FILES = (HARVESTED_FILE, HARVESTED_TRIGGERS, SEEN_FILE)
 _KEY = re.compile(r'"harvested-([0-9a-f]{12})"')
 
 
@@ -45,10 +44,6 @@ class HarvestFiles:
             return _Seen.model_validate_json(read_text(self._seen_path))
         except ValidationError:
             raise InputError(f"{self._seen_path}: it is damaged, or from a later release. Delete it.") from None
-
-    def add(self, path: Path, entry: Mapping[str, Any]) -> None:
-        """The file is read again and kept as text, so the entries stay just as their reviewer left them."""
-        write_atomically(path, json.dumps(entry, ensure_ascii=False, indent=1).join(opened_list(path)))
 
     def remember(self, *keys: str) -> None:
         self._seen.keys += keys

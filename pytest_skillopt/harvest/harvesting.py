@@ -1,115 +1,144 @@
-"""Asking about each find, screening the reply and writing what is sound."""
+"""The turns that were found, as sources of items and of trigger tests."""
 
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
-from collections.abc import Awaitable, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from pytest_skillopt.core.calls import Asker
-from pytest_skillopt.core.errors import CallError
-from pytest_skillopt.core.extensions import Attempt, Registry
+from pytest_skillopt.core.errors import Stopped
+from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import digest, flat_text, from_here, redact
-from pytest_skillopt.harvest.drafting import Question, TriggerQuestion, read_draft, read_trigger_labels
+from pytest_skillopt.core.text import flat_text
+from pytest_skillopt.core.types import Item
+from pytest_skillopt.drafting import Batch, Draft, Source, Wave, append_item, draft, stored
+from pytest_skillopt.execution.calling import open_models
+from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.harvest.files import HarvestFiles
-from pytest_skillopt.harvest.finding import Find
-from pytest_skillopt.harvest.masking import mask, without_home
-from pytest_skillopt.harvest.screening import failing_checks
-from pytest_skillopt.suites.splits import HARVESTED
+from pytest_skillopt.harvest.masking import mask
+from pytest_skillopt.harvest.questions import Question, TriggerQuestion, provenance
+from pytest_skillopt.suites.problems import Problems
+from pytest_skillopt.suites.trigger_reader import TriggerReader
+from pytest_skillopt.suites.trigger_sets import trigger_files
 
 
-class Harvest:
-    """Whatever stops it, what it has written so far is kept."""
+class Harvest(Batch):
+    """A batch for harvested.json, with the trigger tests that were written beside it."""
 
-    def __init__(self, suite: Suite, registry: Registry, files: HarvestFiles, model: Asker, grader: Asker) -> None:
-        self._suite, self._registry, self._files, self._model, self._grader = suite, registry, files, model, grader
-        self._grading = replace(suite.grading, skill=mask(suite.grading.skill))
-        items = [item for split in suite.splits.values() for item in split if item.agent != "trigger"]
-        self._known = {digest(flat_text(item.transcript)) for item in items}
-        self.items: list[dict[str, Any]] = []
+    def __init__(self, suite: Suite, registry: Registry, model: Asker, grader: Asker, files: HarvestFiles) -> None:
+        masked = replace(suite.grading, skill=mask(suite.grading.skill))
+        super().__init__(replace(suite, grading=masked), registry, model, grader)
+        self.files = files
         self.triggers: list[dict[str, Any]] = []
-        self.dropped: Counter[str] = Counter()
-        self.failures: list[CallError] = []
-        self.answered = 0
+        #: Why it ended early, if it did.
+        self.stopped = ""
+        #: By role.
+        self.usage: dict[str, dict[str, Any]] = {}
 
-    async def run(self, questions: Sequence[Question], triggers: TriggerQuestion | None, queries: set[str]) -> None:
-        """`queries` are those of the suite's trigger tests, as `flat_text`."""
-        work: list[Awaitable[Sequence[Find]]] = [self._make_item(question) for question in questions]
-        if triggers:
-            work.append(self._make_triggers(triggers, queries))
-        # A spent budget must not cancel the calls that it has paid for.
-        for error in await asyncio.gather(*map(self._noting_failure, work), return_exceptions=True):
-            if error:
-                raise error
+    def keep(self, item: Item, source: Source) -> Item:
+        append_item(self.files.items, stored(item), indent=1)
+        return item
 
-    async def _noting_failure(self, work: Awaitable[Sequence[Find]]) -> None:
-        try:
-            finds = await work
-        except CallError as error:
-            self.failures.append(error)
-            return
-        self.answered += 1
+
+def harvest(
+    suite: Suite,
+    registry: Registry,
+    limits: Limits,
+    files: HarvestFiles,
+    questions: Sequence[Question | TriggerQuestion],
+) -> Harvest:
+    """Ask each question, and add what is sound to the suite's files. A stop keeps what was written."""
+
+    async def work() -> Harvest:
+        async with open_models(registry, suite.settings, limits, suite.root) as models:
+            made = Harvest(suite, registry, models["optimizer"], models["grader"], files)
+            sources = [_Correction(made, q) if isinstance(q, Question) else _Requests(made, q) for q in questions]
+            try:
+                if sources:
+                    await made.model.provider.prepare()
+                await draft(made, *sources)
+            except Stopped as stop:
+                made.stopped = str(stop)
+            if sources and all(source.failures for source in sources):
+                made.stopped = made.stopped or str(made.failures[-1])
+            made.usage = models.used()
+            return made
+
+    return asyncio.run(work())
+
+
+class _Turns(Source):
+    """One request about some turns. Once it is answered, no later harvest asks about them."""
+
+    def __init__(self, harvest: Harvest, keys: Sequence[str]) -> None:
+        super().__init__(wanted=1)
+        self._harvest, self._keys = harvest, keys
+
+    def waves(self) -> Iterator[Wave]:
+        yield [self._ask()]
         # A trial with a scripted model must leave the turns for a real one.
-        if not self._model.provider.scripted:
-            self._files.remember(*(find.key for find in finds))
+        if not (self.failures or self._harvest.model.provider.scripted):
+            self._harvest.files.remember(*self._keys)
 
-    async def _make_item(self, question: Question) -> list[Find]:
-        item, task = question.item, digest(flat_text(question.item.transcript))
-        if task in self._known:
-            self.dropped["already in the suite"] += 1
-            return [question.find]
-        draft = await self._model.ask(question.request, read_draft)
-        suite = self._suite
-        attempt = Attempt(suite.skill, item, suite.settings, self._grader, self._grader, grading=self._grading)
-        checks = await failing_checks(draft, question.answer, attempt, self._registry.checks)
-        if not draft.checks:
-            self.dropped["with no fault that the skill could mend"] += 1
-        elif not checks:
-            self.dropped["with no sound check that fails on the corrected answer"] += 1
-        elif task in self._known:  # Another copy was written while the model was at work.
-            self.dropped["already in the suite"] += 1
+    @abstractmethod
+    async def _ask(self) -> list[Draft]: ...
+
+
+class _Correction(_Turns):
+    def __init__(self, harvest: Harvest, question: Question) -> None:
+        super().__init__(harvest, [question.find.key])
+        self._question = question
+
+    def name(self, item: Item, number: int) -> str:
+        return item.id if number == 1 else super().name(item, number)
+
+    async def _ask(self) -> list[Draft]:
+        harvest, question = self._harvest, self._question
+        if harvest.known.has_text(question.item):
+            harvest.dropped["already in the suite"] += 1
+        elif drafted := await harvest.model.ask(question.request, question.read):
+            return [drafted]
         else:
-            self._known.add(task)
-            fields = {
-                "id": item.id,
-                "messages": list(item.messages),
-                "context": item.context,
-                "prompt": item.prompt,
-                "checks": [{"type": check.type, "value": check.value} for check in checks],
-                "notes": draft.reason,
-            }
-            entry = {key: value for key, value in fields.items() if value} | self._provenance(question.find)
-            self._files.add(self._files.items, entry)
-            self.items.append(entry)
-        return [question.find]
+            harvest.dropped["with no fault that the skill could mend"] += 1
+        return []
 
-    async def _make_triggers(self, question: TriggerQuestion, queries: set[str]) -> Sequence[Find]:
-        labels = await self._model.ask(question.request, lambda reply: read_trigger_labels(reply, len(question.finds)))
+
+class _Requests(_Turns):
+    """A trigger test has a label in place of checks, so there is nothing to screen, and it is written at once."""
+
+    def __init__(self, harvest: Harvest, question: TriggerQuestion) -> None:
+        super().__init__(harvest, [find.key for find in question.finds])
+        self._question, self._queries = question, _queries(harvest.suite)
+
+    async def _ask(self) -> list[Draft]:
+        harvest, question = self._harvest, self._question
+        labels = await harvest.model.ask(question.request, question.read)
         for find, query, label in zip(question.finds, question.queries, labels, strict=True):
-            if label is None or flat_text(query) in queries:
+            if label is None or flat_text(query) in self._queries:
                 continue
-            queries.add(flat_text(query))
-            loaded = find.excerpt.exchange.loaded_skill
+            self._queries.add(flat_text(query))
+            exchange = find.excerpt.exchange
+            loaded = "loaded" if exchange.loaded_skill else "did not load"
             entry = {
                 "id": f"harvested-{find.key}",
                 "query": query,
                 "should_trigger": label,
-                "reason": f"In the transcript the agent {'loaded' if loaded else 'did not load'} the skill.",
-                **self._provenance(find, find.excerpt.exchange.line),
+                "reason": f"In the transcript the agent {loaded} the skill.",
+                "written_by": harvest.author,
+                **provenance(find, exchange.line),
             }
-            self._files.add(self._files.triggers, entry)
-            self.triggers.append(entry)
-        return question.finds
-
-    def _provenance(self, find: Find, line: int = 0) -> dict[str, Any]:
-        excerpt = find.excerpt
-        line = line or (excerpt.follow_up or excerpt.exchange).line
-        source = {"file": source_name(find), "line": line, "conversation": excerpt.conversation}
-        return {"written_by": redact(str(self._model.provider.spec)), HARVESTED: source}
+            append_item(harvest.files.triggers, entry, indent=1)
+            harvest.triggers.append(entry)
+        return []
 
 
-def source_name(find: Find) -> str:
-    return without_home(from_here(find.path))
+def _queries(suite: Suite) -> set[str]:
+    """Those of the suite's trigger tests."""
+    if not trigger_files(suite.root):
+        return set()
+    settings = suite.settings.model_copy(update={"env": suite.settings.env.model_copy(update={"data_path": ""})})
+    splits = TriggerReader().gather(suite.root, settings, Problems())
+    return {flat_text(item.prompt) for items in splits.values() for item in items}

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import digest, flat_text
+from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.suites.leaks import Entry, Leak, Splits, Texts, overlap
 
@@ -15,8 +14,6 @@ from pytest_skillopt.suites.leaks import Entry, Leak, Splits, Texts, overlap
 NEAR_BEYOND_TEMPLATE = 0.5
 #: A word belongs to the template if half of the items of every split have it, and at least so many in all.
 TEMPLATE_ITEMS = 10
-# A sign, an operator or a bracket can change the question.
-_PUNCTUATION = re.compile(r"""[.,!?;:'"…。、，！？；：¿¡]""")
 
 
 def originals(copies: Sequence[Leak]) -> dict[str, str]:
@@ -37,8 +34,7 @@ def find_copies(splits: Splits, settings: Settings) -> list[Leak]:
     first_with_text: dict[object, Entry] = {}
     pairs = []
     for entry, alike in texts.with_earlier_alike():
-        bare = " ".join(_PUNCTUATION.sub(" ", flat_text(entry.item.transcript)).split())
-        same = first_with_text.setdefault((bare or entry.item.id, entry.besides), entry)
+        same = first_with_text.setdefault(entry.task, entry)
         repeated = [other for other in alike if _is_near_copy(entry, other, template)]
         if same is not entry:
             repeated.append(same)
@@ -46,6 +42,34 @@ def find_copies(splits: Splits, settings: Settings) -> list[Leak]:
             first = min(repeated, key=lambda other: other.number)
             pairs.append(Leak(entry.split, entry.item, first.split, first.item))
     return pairs
+
+
+class Known:
+    """A suite's items and those that join it, for holding a new one to the same rule."""
+
+    def __init__(self, splits: Splits) -> None:
+        # With another agent every extra key would count, and `family` alone would make an item new.
+        self._settings = Settings()
+        self._entries = Texts(splits, self._settings).entries
+
+    def _entry(self, item: Item, split: str = "") -> Entry:
+        return Entry.of(len(self._entries), split, item, self._settings)
+
+    def add(self, item: Item, split: str) -> None:
+        self._entries.append(self._entry(item, split))
+
+    def alike(self, item: Item) -> list[Entry]:
+        """Those with nearly the same words, which would be a leak in another split."""
+        return list(filter(self._entry(item).is_like, self._entries))
+
+    def has_text(self, item: Item) -> bool:
+        """Whether it is a copy whatever its checks."""
+        return self._entry(item).task in (entry.task for entry in self._entries)
+
+    def has_copy(self, item: Item) -> bool:
+        alike = self.alike(item)
+        template = _template(self._entries) if alike else frozenset()
+        return self.has_text(item) or any(_is_near_copy(self._entry(item), other, template) for other in alike)
 
 
 def _template(entries: Sequence[Entry]) -> frozenset[str]:

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import canonical, digest, flat_text
@@ -18,6 +19,8 @@ NEAR = 0.8
 _CANDIDATES, _RARE_WORDS = 8, 6
 # Scripts that put no spaces between words count by the character.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
+# A sign, an operator or a bracket can change the question.
+_PUNCTUATION = re.compile(r"""[.,!?;:'"…。、，！？；：¿¡]""")
 
 Splits = Mapping[str, Sequence[Item]]
 
@@ -87,6 +90,18 @@ class Entry:
     words: frozenset[str]
     besides: object
 
+    @classmethod
+    def of(cls, number: int, split: str, item: Item, settings: Settings) -> Entry:
+        asked, before = _words(item.prompt), _words_before(item)
+        words = asked | before if before else asked
+        return cls(number, split, item, asked, before, words, _besides_text(item, settings))
+
+    @cached_property
+    def task(self) -> object:
+        """Equal for items that differ only in letter case, spacing or punctuation."""
+        bare = " ".join(_PUNCTUATION.sub(" ", flat_text(self.item.transcript)).split())
+        return bare or self.item.id, self.besides
+
     def is_like(self, other: Entry) -> bool:
         if overlap(self.asked, other.asked) < NEAR or overlap(self.before, other.before) < NEAR:
             return False
@@ -97,11 +112,7 @@ class Texts:
     """Texts that are nearly the same must share one of their rarest words, so only those are compared."""
 
     def __init__(self, splits: Splits, settings: Settings) -> None:
-        self.entries = []
-        for number, (split, item) in enumerate(_entries(splits)):
-            asked, before = _words(item.prompt), _words_before(item)
-            words = asked | before if before else asked
-            self.entries.append(Entry(number, split, item, asked, before, words, _besides_text(item, settings)))
+        self.entries = [Entry.of(number, *entry, settings) for number, entry in enumerate(_entries(splits))]
         self._frequency = Counter(word for entry in self.entries for word in entry.words)
 
     def with_earlier_alike(self, *, across_splits: bool = False) -> Iterator[tuple[Entry, list[Entry]]]:

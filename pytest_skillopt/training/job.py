@@ -11,7 +11,7 @@ from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.results import BeforeAndAfter
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Item, Scores, Skill, Status, Verdict, mean_scores
-from pytest_skillopt.drafting.variations import Variations
+from pytest_skillopt.drafting import write_variations
 from pytest_skillopt.execution.evaluator import Evaluator
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.jobs.held_out import HeldOut
@@ -91,7 +91,7 @@ class _Job:
     async def _optimize(self) -> None:
         await self._score_first_skill()
         if self._plan.suite.is_small:
-            self._variations = await Variations(self._run).write()
+            self._variations = await write_variations(self._run)
             self._keep_back_the_report()
         reason = await self._search.run(self._training)
         self._require_evidence()

@@ -7,6 +7,7 @@ from pytest_skillopt.cli.main import main
 from pytest_skillopt.drafting.facts import facts_in
 from pytest_skillopt.suites.files import read_rows
 from tests.support import hidden_rules
+from tests.support.at_once import at_once, read_only
 from tests.support.project import SHARED, by_folder, write_suite
 from tests.support.returns import SKILL
 from tests.support.server import Raw
@@ -87,8 +88,11 @@ def test_checks_that_cannot_fail_or_cannot_pass_are_dropped(folder, server, caps
 
 def test_duplicates_go_and_variations_share_a_split(folder, server):
     family = [draft(prompt, family="lost") for prompt in PROMPTS[:3]]
-    near = [draft("Tracking has been stuck for a week now, so what is wrong"), draft(PROMPTS[3].upper() + " now, so?")]
-    assert grow(server, [*family, draft("my parcel is LOST!"), *near, draft(PROMPTS[4])]) == 0
+    # With nearly the same words, the checks tell a copy from a variation.
+    see = {"type": "contains", "value": "See"}
+    near = [draft(PROMPTS[3]), draft(PROMPTS[3] + " now"), draft(PROMPTS[3] + " already", see)]
+    assert grow(server, [*family, draft("my parcel is LOST!", see), *near, draft(PROMPTS[4])]) == 0
+    assert [item["prompt"] for item in grown(folder)][3:5] == [PROMPTS[3], PROMPTS[3] + " already"]
     assert [item["split"] for item in grown(folder)] == ["train"] * 3 + ["val"] * 2 + ["test"]
 
 
@@ -138,6 +142,28 @@ def test_growing_again_keeps_the_reviewers_comments(folder, server, ending):
     assert grow(server, [draft("Where is my parcel?")], items=1) == 0
     assert [row["prompt"][:5] for row, _ in read_rows(folder / "grown.json")] == ["See h", "Where"]
     assert all(word in (folder / "grown.json").read_text() for word in ("Read in May", "checked"))
+
+
+def test_two_at_once_make_no_copies(folder, server):
+    reply = json.dumps({"items": list(map(draft, PROMPTS))})
+    at_once(server, lambda call: reply, "grow", "--optimizer=openai:writer", "--items=6")
+    assert [item["prompt"] for item in grown(folder)] == PROMPTS
+    assert sorted(path.name for path in folder.iterdir()) == ["SKILL.md", "grown.json"]
+
+
+@pytest.mark.parametrize(("name", "flags"), [("", []), ("grown.json", []), ("", ["--uncovered", "--target=openai:m"])])
+def test_a_read_only_suite_is_refused_before_any_call(folder, server, capsys, monkeypatch, name, flags):
+    (folder / "grown.json").write_text(json.dumps(hidden_rules.items("mine", 1)))
+    with read_only(folder / name, monkeypatch):
+        assert grow(server, [draft(PROMPTS[0])], *flags) == 4
+    assert "is read-only" in capsys.readouterr().err
+    assert server.calls == []
+
+
+def test_a_held_out_item_is_not_repeated_whatever_the_agent(folder, server):
+    write_suite(folder, {"test": [{"id": "own", "prompt": PROMPTS[0], "checks": [CITES]}]}, SKILL)
+    assert grow(server, list(map(draft, PROMPTS[:2])), "--set=agent.name=command") == 0
+    assert [item["prompt"] for item in grown(folder)] == [PROMPTS[1]]
 
 
 def test_a_spent_budget_keeps_the_items_so_far(folder, server, capsys):

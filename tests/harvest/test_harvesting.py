@@ -7,6 +7,7 @@ import pytest
 
 from pytest_skillopt.cli.main import main
 from tests.harvest.transcripts import ANSWER, CORRECTION, FORMATS, KEY, lines, request
+from tests.support.at_once import at_once, read_only
 from tests.support.server import Raw
 from tests.support.suites import SKILL, suites_under
 
@@ -47,7 +48,7 @@ def log(*texts, name="chat.jsonl"):
 
 def test_a_correction_in_each_format_fails_before_training_and_passes_after(harvest, project, server):
     for name, write in FORMATS.items():
-        Path("logs", name).write_text(write(request(name)))
+        Path("logs", name).write_text(write(request(" ".join(f"{name[:6]}{n}{len(name)}" for n in range(4)))))
     result = harvest()
     assert sorted(item["harvested"]["file"] for item in result["items"]) == sorted(f"logs/{n}" for n in FORMATS)
     assert {item["written_by"] for item in result["items"]} == {"openai:m"}
@@ -82,6 +83,28 @@ def test_running_again_adds_no_copy_makes_no_call_and_brings_back_nothing(harves
     Path("seen").rename("desk/.harvest-seen.json")
     Path("desk/harvested.json").write_text("[]")
     assert (harvest()["items"], server.calls) == ([], [])
+
+
+def test_a_near_copy_that_wants_the_same_answer_is_dropped(harvest):
+    for colour in ("red", "blue"):
+        log(request(colour), ANSWER, CORRECTION, name=f"{colour}.jsonl")
+    result = harvest()
+    assert (len(result["items"]), result["dropped"]) == (1, {"like an earlier one": 1})
+
+
+def test_two_at_once_make_no_copies_and_pay_once(harvest, server):
+    log("Can I return it?", ANSWER, CORRECTION)
+    at_once(server, drafting(CITES), "harvest", "logs", "--suite=desk", "--optimizer=openai:m")
+    sizes = [len(json.loads(Path("desk", name).read_text())) for name in ("harvested.json", "harvested_triggers.json")]
+    assert (sizes, len(server.calls)) == ([1, 1], 2)
+
+
+def test_a_read_only_suite_is_refused_before_any_call_but_has_its_dry_run(harvest, server, monkeypatch):
+    log("Can I return it?", ANSWER, CORRECTION)
+    with read_only(Path("desk"), monkeypatch):
+        assert "desk is read-only" in harvest(code=4)["error"]
+        assert harvest("--dry-run")["requests"]
+    assert server.calls == []
 
 
 @pytest.mark.parametrize(

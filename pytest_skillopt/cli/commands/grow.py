@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from pytest_skillopt.cli.commands import Result, add_overrides
+from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.text import from_here
+from pytest_skillopt.execution.options import Limits, Options
 from pytest_skillopt.plugin.flags import positive
-
-if TYPE_CHECKING:
-    from pytest_skillopt.core.extensions import Registry
-    from pytest_skillopt.core.suite import Suite
-    from pytest_skillopt.execution.options import Options
+from pytest_skillopt.suites.native import GROWN_FILE
 
 ITEMS, ITEMS_A_FAILURE, MOST_ITEMS = 40, 5, 1000
 
@@ -44,10 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Result:
     from pytest_skillopt.cli.calling import open_project
-    from pytest_skillopt.core.paths import command_line
-    from pytest_skillopt.drafting.failures import find_failure
-    from pytest_skillopt.drafting.growing import grow
-    from pytest_skillopt.execution.options import Limits, Options
+    from pytest_skillopt.coverage.uncovered import grow_uncovered
+    from pytest_skillopt.drafting import find_failure, grow, stored
 
     if options.why and not options.from_failure:
         raise InputError("--why describes a failure. Name one with --from-failure.")
@@ -63,47 +58,39 @@ def run(options: argparse.Namespace) -> Result:
         overrides.append(f"model.target={options.target}")
     if not options.uncovered and (options.split or options.target or options.allow_exec):
         raise InputError("--split, --target and --allow-exec go with --uncovered.")
-    with open_project(options.path, overrides) as project:
+    limits = Limits(options.max_calls, options.max_cost)
+    with open_project(options.path, overrides, adds_to=[GROWN_FILE]) as project:
         config, registry, suite = project.config, project.registry, project.suite
-        limits = Limits(options.max_calls, options.max_cost)
-        places = Options(config.rootpath, options.output, root_is_guessed=not config.inipath)
-        if options.uncovered:
-            choices = replace(places, overrides=tuple(overrides), limits=limits, allow_exec=options.allow_exec)
-            return _grow_uncovered(suite, registry, wanted, choices, options)
+        choices = Options(
+            config.rootpath,
+            options.output,
+            tuple(overrides),
+            limits=limits,
+            allow_exec=options.allow_exec,
+            root_is_guessed=not config.inipath,
+            command=tuple(options.command_line),
+        )
         models = suite.settings.model
-        if not (models.optimizer or models.target):
+        if options.uncovered:
+            added = grow_uncovered(suite, options.split, wanted, choices, registry, say)
+            following = ["--skillopt-eval", suite.root, "--skillopt-cov", *_as_pytest_flags(options)]
+        elif models.optimizer or models.target:
+            given, output = options.from_failure, choices.output_for(suite.skill_path.parent)
+            failure = find_failure(given, options.why, suite, output) if given else None
+            added = grow(suite, registry, wanted, limits, say, failure)
+            target = [] if models.target else [f"--skillopt-target={models.optimizer}"]
+            following = ["--skillopt-train", suite.root, *target]
+        else:
             raise InputError("no model is set to draft with. Pass --optimizer, or run pytest-skillopt init.")
-        failure = None
-        if options.from_failure:
-            failure = find_failure(options.from_failure, options.why, suite, places.output_for(suite.skill_path.parent))
-        added = grow(suite, registry, wanted, limits, failure)
-    target = [] if models.target else [f"--skillopt-target={models.optimizer}"]
-    return _result(suite, added, command_line("pytest", "--skillopt-train", suite.root, *target))
+    paths = {"suite": from_here(suite.root), "file": from_here(suite.root / GROWN_FILE)}
+    return Result({**paths, "items": list(map(stored, added))}, following=command_line("pytest", *following))
 
 
-def _result(suite: Suite, added: list[dict[str, Any]], following: str) -> Result:
-    from pytest_skillopt.suites.native import GROWN_FILE
-
-    fields = {"suite": from_here(suite.root), "file": from_here(suite.root / GROWN_FILE), "items": added}
-    return Result(fields, following=following)
-
-
-def _grow_uncovered(
-    suite: Suite, registry: Registry, wanted: int, choices: Options, options: argparse.Namespace
-) -> Result:
-    from pytest_skillopt.core.paths import command_line
-    from pytest_skillopt.coverage.uncovered import grow_uncovered
-
-    if not any(suite.splits.values()):
-        raise InputError(f"{suite.root} has no items yet, so nothing is covered. Run grow without --uncovered first.")
-    if not suite.settings.model.target:
-        raise InputError("--uncovered tries each item on the target, and none is set. Pass --target PROVIDER:MODEL.")
-    command = tuple(options.command_line)
-    added = grow_uncovered(suite.root, options.split, wanted, replace(choices, command=command), registry)
+def _as_pytest_flags(options: argparse.Namespace) -> list[str]:
     flags = [f"--skillopt-set={text}" for text in options.set]
     for name in ("split", "target", "output"):
         if value := getattr(options, name):
             flags.append(f"--skillopt-{name}={value}")
     if options.allow_exec:
         flags.append("--skillopt-allow-exec")
-    return _result(suite, added, command_line("pytest", "--skillopt-eval", suite.root, "--skillopt-cov", *flags))
+    return flags

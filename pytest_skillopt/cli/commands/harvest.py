@@ -25,6 +25,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.harvesting import harvest
+    from pytest_skillopt.cli.harvesting import run_harvest
 
-    return harvest(options)
+    return run_harvest(options)

@@ -15,7 +15,7 @@ from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.drafting.grown_file import append_item
+from pytest_skillopt.drafting import append_item
 from pytest_skillopt.formats.json_text import opened_list
 from pytest_skillopt.gate.promotion import Promotion, find_run
 from pytest_skillopt.plugin.flags import positive

@@ -20,7 +20,7 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import from_here, redact
-from pytest_skillopt.drafting.growing import grow
+from pytest_skillopt.drafting import adding_to, grow, stored
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.formats.paths import project_root
 from pytest_skillopt.models.specs import Providers, model_spec
@@ -28,6 +28,7 @@ from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.suites.config import CONFIG_FILE, config_in, load_settings
 from pytest_skillopt.suites.layout import skill_in
+from pytest_skillopt.suites.native import GROWN_FILE
 
 #: The fewest that leave enough held-out items for a verdict.
 STARTER_ITEMS = 15
@@ -168,13 +169,15 @@ class _Wizard:
 
     def _fill(self) -> bool:
         """Whether the suite has items."""
-        suite = suite_to_fill(self._folder, self._registry, [f"model.{r}={name}" for r, name in self._chosen.items()])
-        has = sum(map(len, suite.splits.values()))
+        overrides = [f"model.{role}={name}" for role, name in self._chosen.items()]
+        has = sum(map(len, suite_to_fill(self._folder, self._registry, overrides).splits.values()))
         question = f"The suite has {has or 'no'} items. How many should the optimizer draft now?"
         if wanted := self._questions.ask(
             question, self._options.items, str(0 if has else STARTER_ITEMS), _whole_number
         ):
-            self._added = grow(suite, self._registry, wanted, Limits())
+            with adding_to(self._folder, [GROWN_FILE], say):
+                suite = suite_to_fill(self._folder, self._registry, overrides)
+                self._added = list(map(stored, grow(suite, self._registry, wanted, Limits(), say)))
         return bool(has or wanted)
 
     def _dry_run(self, flags: list[str]) -> Result:

@@ -5,22 +5,25 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from itertools import chain
 from typing import Any
 
 from pytest_skillopt.core.calls import Reply, Request
 from pytest_skillopt.core.replies import json_object
-from pytest_skillopt.core.text import clip
+from pytest_skillopt.core.text import clip, count, from_here
 from pytest_skillopt.core.types import Check, Item, Skill
+from pytest_skillopt.drafting import Draft
 from pytest_skillopt.harvest.exchanges import Exchange
-from pytest_skillopt.harvest.finding import Find
-from pytest_skillopt.harvest.masking import mask, mask_together
+from pytest_skillopt.harvest.finding import Find, Finder
+from pytest_skillopt.harvest.masking import MARK, mask, mask_together, without_home
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import system_prompt
+from pytest_skillopt.suites.splits import HARVESTED
 
 SKILL_CHARS, EARLIER_CHARS, STEP_CHARS, CONTEXT_CHARS = 12_000, 4000, 1500, 8000
+MOST_CHECKS = 5
 _QUOTED = re.compile(r'["“`]([^"”`\n]+)["”`]')
 
 
@@ -34,12 +37,24 @@ class Question:
     answer: str
     request: Request
 
+    @property
+    def about(self) -> str:
+        return f"{_source_name(self.find)}:{self.find.excerpt.exchange.line}, {self.find.sign or 'replied to'}"
 
-@dataclass(frozen=True)
-class Draft:
-    reason: str
-    good_answer: str
-    checks: tuple[Check, ...]
+    def read(self, reply: Reply) -> Draft | None:
+        """None if the model sees no test in it."""
+        fields = json_object(reply, "checks")
+        listed = fields["checks"] or []
+        if not isinstance(listed, list) or not all(isinstance(check, dict) for check in listed):
+            raise ValueError('"checks" is not a list of objects')
+        checks = (Check(str(check.get("type")).lower(), str(check.get("value") or "")) for check in listed)
+        usable = tuple(filter(_needs_no_secret, checks))[:MOST_CHECKS]
+        item = replace(self.item, checks=usable, notes=mask(str(fields.get("reason") or "")))
+        return Draft(item, str(fields.get("good_answer") or ""), self.answer) if listed else None
+
+
+def _needs_no_secret(check: Check) -> bool:
+    return mask(check.value) == check.value and (check.type == "grader" or not MARK.search(check.value))
 
 
 @dataclass(frozen=True)
@@ -48,12 +63,33 @@ class TriggerQuestion:
     queries: Sequence[str]
     request: Request
 
+    @property
+    def about(self) -> str:
+        return f"{count(len(self.finds), 'request')} for trigger tests"
 
-def skill_as_shown(skill: Skill) -> dict[str, str]:
-    return {"description": mask(description_of(skill)), "text": clip(mask(system_prompt(skill)), SKILL_CHARS)}
+    def read(self, reply: Reply) -> list[bool | None]:
+        labels = json_object(reply, "should_trigger")["should_trigger"]
+        numbers = [str(number) for number in range(1, len(self.finds) + 1)]
+        if not isinstance(labels, dict) or not all(isinstance(labels.get(key, ""), bool | None) for key in numbers):
+            raise ValueError(f"it does not give true, false or null for each of {len(numbers)} requests")
+        return [labels[number] for number in numbers]
 
 
-def question_about(find: Find, skill: dict[str, str]) -> Question:
+def questions_for(finder: Finder, skill: Skill) -> list[Question | TriggerQuestion]:
+    shown = {"description": mask(description_of(skill)), "text": clip(mask(system_prompt(skill)), SKILL_CHARS)}
+    triggers = [_about_triggers(finder.requests(), shown)] if finder.requests() else []
+    return [*(_about(find, shown) for find in finder.turns()), *triggers]
+
+
+def _source_name(find: Find) -> str:
+    return without_home(from_here(find.path))
+
+
+def provenance(find: Find, line: int) -> dict[str, Any]:
+    return {HARVESTED: {"file": _source_name(find), "line": line, "conversation": find.excerpt.conversation}}
+
+
+def _about(find: Find, skill: dict[str, str]) -> Question:
     excerpt = find.excerpt
     assert excerpt.follow_up, "only a turn that the user replied to can have been corrected"
     exchanges = [*excerpt.earlier, excerpt.exchange]
@@ -65,7 +101,8 @@ def question_about(find: Find, skill: dict[str, str]) -> Question:
         {"role": ("user", "assistant")[index % 2], "content": clip(text, EARLIER_CHARS)}
         for index, text in enumerate(earlier)
     )
-    item = Item(f"harvested-{find.key}", prompt, context=_context(exchanges, masked[len(said) :]), messages=messages)
+    context, extra = _context(exchanges, masked[len(said) :]), provenance(find, excerpt.follow_up.line)
+    item = Item(f"harvested-{find.key}", prompt, context=context, messages=messages, extra=extra)
     case = {
         "skill": skill,
         "skill_was_in_use": excerpt.skill_in_use,
@@ -107,7 +144,7 @@ def _context(exchanges: Sequence[Exchange], masked_steps: Sequence[str]) -> str:
     return "\n".join(["What your tools have returned:", *shown]) if shown else ""
 
 
-def question_about_triggers(finds: Sequence[Find], skill: dict[str, str]) -> TriggerQuestion:
+def _about_triggers(finds: Sequence[Find], skill: dict[str, str]) -> TriggerQuestion:
     queries = [mask(find.excerpt.exchange.request) for find in finds]
     loaded = {number: find.excerpt.exchange.loaded_skill for number, find in enumerate(finds, 1)}
     requests = {number: {"request": query, "loaded": loaded[number]} for number, query in enumerate(queries, 1)}
@@ -119,20 +156,3 @@ def _request(name: str, case: dict[str, Any], scripted: dict[str, Any]) -> Reque
     instructions = (files("pytest_skillopt.harvest") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
     asked = json.dumps(case, ensure_ascii=False, indent=1)
     return Request.of(instructions, asked, purpose="harvest", hints={"reply": scripted})
-
-
-def read_draft(reply: Reply) -> Draft:
-    fields = json_object(reply, "checks")
-    listed = fields["checks"] or []
-    if not isinstance(listed, list) or not all(isinstance(check, dict) for check in listed):
-        raise ValueError('"checks" is not a list of objects')
-    checks = tuple(Check(str(check.get("type")).lower(), str(check.get("value") or "")) for check in listed)
-    return Draft(mask(str(fields.get("reason") or "")), str(fields.get("good_answer") or ""), checks)
-
-
-def read_trigger_labels(reply: Reply, expected: int) -> list[bool | None]:
-    labels = json_object(reply, "should_trigger")["should_trigger"]
-    numbers = [str(number) for number in range(1, expected + 1)]
-    if not isinstance(labels, dict) or not all(isinstance(labels.get(number, ""), bool | None) for number in numbers):
-        raise ValueError(f"it does not give true, false or null for each of {expected} requests")
-    return [labels[number] for number in numbers]
