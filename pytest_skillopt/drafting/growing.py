@@ -74,8 +74,6 @@ class Growth(Batch):
             added = count(len(self.items), "model-written item")
             lines.append(f"Added {added} to {self._path}. The suite has {sizes}.")
             lines.append("Review them: mend or delete any that is wrong, since training will make the skill pass it.")
-        if self.items and self.model.provider.scripted:
-            lines.append("The model was scripted, so these items prove the mechanics only.")
         return lines
 
 
@@ -115,7 +113,10 @@ def grow(
             try:
                 await draft(growth, _UntilDry(writer, wanted, growth))
             finally:
-                say(*growth.account(), *(usage_sentence(*used) for used in models.used().items()))
+                say(*growth.account())
+                if growth.items and model.provider.scripted:
+                    say("The model was scripted, so these items prove the mechanics only.")
+                say(*(usage_sentence(*used) for used in models.used().items()))
             return growth
 
     growth = asyncio.run(work())
