@@ -8,14 +8,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import regex
-
 from pytest_skillopt.agents.sandbox import ending, require_commands, run_command
 from pytest_skillopt.agents.tool_loop import SKILLS_OWN
 from pytest_skillopt.agents.workspace import Refused, Workspace
-from pytest_skillopt.checks.base import LABELS, comparable, ignores_case
-from pytest_skillopt.checks.dialects import in_python
+from pytest_skillopt.checks.base import LABELS, comparable
 from pytest_skillopt.checks.grader import Grader
+from pytest_skillopt.checks.patterns import compiled_for, first_match
 from pytest_skillopt.checks.structured import same_json
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.errors import nearest
@@ -40,11 +38,6 @@ def verdict(passed: bool, evidence: str) -> CheckResult:
 def _need_text(value: object, key: str, example: str) -> None:
     if not isinstance(value, str) or not value.strip() or "\0" in value:
         raise ValueError(f'it needs a "{key}" such as "{example}"')
-
-
-def _need_regex(pattern: Any) -> None:
-    _need_text(pattern, "regex", "^Dear")
-    compiled(pattern)
 
 
 class _Strict(CheckType):
@@ -148,7 +141,7 @@ def file_text(content: bytes) -> str:
 class FileMatches(FileContains):
     def validate(self, check: Check) -> None:
         super().validate(check)
-        _need_regex(in_python(check).value)
+        compiled_for(check)
 
     def describe(self, check: Check) -> str:
         return f"the file {self.path(check)} matches the regex {check.value}"
@@ -157,8 +150,7 @@ class FileMatches(FileContains):
         return ()
 
     def holds(self, check: Check, text: str) -> bool:
-        flags = regex.IGNORECASE if ignores_case(check) else 0
-        return bool(search(in_python(check).value, text, flags))
+        return bool(first_match(check, text))
 
 
 class CommandSucceeds(_Strict):
@@ -228,7 +220,8 @@ class ToolCalled(_Strict):
             raise ValueError('"times" must be a whole number above 0')
         for wanted in arguments.values():
             if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
-                _need_regex(wanted["regex"])
+                _need_text(wanted["regex"], "regex", "^Dear")
+                compiled(wanted["regex"])
 
     def call(self, check: Check) -> str:
         arguments = check.options.get("arguments")
@@ -295,18 +288,3 @@ class AtMost(_Strict):
         if (taken := getattr(rollout, self._unit)) is None:
             return CheckResult(Status.SKIPPED, f"the target does not report its {self._unit}")
         return verdict(taken <= check.value, f"it took {taken:,}")
-
-
-CHECKS: dict[str, CheckType] = {
-    "file_exists": FileExists(),
-    "file_absent": FileAbsent(),
-    "file_contains": FileContains(),
-    "file_matches": FileMatches(),
-    "file_grader": FileGrader(),
-    "command_succeeds": CommandSucceeds(),
-    "tool_called": ToolCalled(),
-    "tool_not_called": ToolNotCalled(),
-    "tool_order": ToolOrder(),
-    "max_turns": AtMost("turns"),
-    "max_tokens": AtMost("tokens"),
-}

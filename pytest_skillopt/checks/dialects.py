@@ -3,13 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
-
-import regex
-
-from pytest_skillopt.checks.patterns import Regex
-from pytest_skillopt.core.patterns import compiled
-from pytest_skillopt.core.types import Check
 
 _TOKEN = re.compile(
     r"\\Q(?P<quoted>.*?)(?:\\E|\Z)|\\[xu]\{(?P<code>[0-9a-fA-F]{1,6})\}|\\k<\w+>|\\.|\[:\w+:\]|.", re.DOTALL
@@ -40,25 +33,3 @@ def translated(pattern: str, *, multiline: bool = False) -> str:
             in_set = text == "["
             parts.append(_OUTSIDE_A_SET.get(text, text))
     return "".join(parts)
-
-
-def in_python(check: Check) -> Check:
-    """The check with a pattern that Python reads as the check's own tool would."""
-    if not check.exact or not isinstance(check.value, str):
-        return check
-    return replace(check, value=translated(check.value, multiline="m" in str(check.options.get("flags", ""))))
-
-
-class AnyRegex(Regex):
-    def validate(self, check: Check) -> None:
-        super().validate(in_python(check))
-
-    def holds(self, check: Check, answer: str) -> tuple[bool, str]:
-        return super().holds(in_python(check), answer)
-
-    def pattern(self, check: Check) -> regex.Pattern[str]:
-        return compiled(in_python(check).value, self._flags(check))
-
-
-def compiled_for(check: Check) -> regex.Pattern[str]:
-    return AnyRegex().pattern(check)

@@ -12,7 +12,7 @@ from pytest_skillopt.agents.prepared import SET_UP
 from pytest_skillopt.agents.workspace import Workspace, inner_name
 from pytest_skillopt.checks.actions import NO_WORKSPACE, FileExists, OnFiles, file_text, verdict
 from pytest_skillopt.checks.base import require_text
-from pytest_skillopt.checks.dialects import compiled_for
+from pytest_skillopt.checks.patterns import compiled_for
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.extensions import Attempt, CheckType
 from pytest_skillopt.core.text import one_line
@@ -109,11 +109,3 @@ class FileCreated(_OnNewFiles):
         found = set(workspace.glob(check.value)) - earlier
         new = ", ".join(name for name in workspace.files() if name not in earlier)
         return verdict(bool(found) != bool(check.options.get("negate")), f"the new files are: {new or 'none'}")
-
-
-CHECKS: dict[str, CheckType] = {
-    "match_count": MatchCount(),
-    "file_match_count": FileMatchCount(),
-    "new_file_names": NewFileNames(),
-    "file_created": FileCreated(),
-}

@@ -8,8 +8,10 @@ from typing import Any
 import regex
 
 from pytest_skillopt.checks.base import AnswerCheck, ignores_case, require_text
-from pytest_skillopt.core.patterns import compiled, search
-from pytest_skillopt.core.text import one_line
+from pytest_skillopt.checks.dialects import translated
+from pytest_skillopt.core.limits import REGEX_SECONDS
+from pytest_skillopt.core.patterns import compiled
+from pytest_skillopt.core.text import canonical, one_line
 from pytest_skillopt.core.types import Check
 
 _FLAGS = {
@@ -33,20 +35,28 @@ def _flags(given: Any) -> int:
     return total
 
 
+def compiled_for(check: Check) -> regex.Pattern[str]:
+    """The check's pattern, with its flags and as its own tool reads it."""
+    flags = _flags(check.options.get("flags")) | (regex.IGNORECASE if ignores_case(check) else 0)
+    multiline = "m" in str(check.options.get("flags", ""))
+    return compiled(translated(check.value, multiline=multiline) if check.exact else check.value, flags)
+
+
+def first_match(check: Check, text: str) -> regex.Match[str] | None:
+    return compiled_for(check).search(canonical(text), timeout=REGEX_SECONDS)
+
+
 class Regex(AnswerCheck):
     options = ("ignore_case", "flags")
     verbs = ("matches the regex", "does not match the regex")
 
-    def _flags(self, check: Check) -> int:
-        return _flags(check.options.get("flags")) | (regex.IGNORECASE if ignores_case(check) else 0)
-
     def validate(self, check: Check) -> None:
         require_text(check.value)
-        compiled(check.value, self._flags(check))
+        compiled_for(check)
 
     def subject(self, check: Check) -> str:
         return f"{check.value} (flags: {flags})" if (flags := check.options.get("flags")) else str(check.value)
 
     def holds(self, check: Check, answer: str) -> tuple[bool, str]:
-        match = search(check.value, answer, self._flags(check))
+        match = first_match(check, answer)
         return bool(match), f'it contains "{one_line(match[0])}"' if match else ""

@@ -28,7 +28,7 @@ class Meter:
 
 
 def metered(model: Asker, item: Item) -> Asker:
-    return Meter(model) if any(check.type in CHECKS for check in item.checks) else model
+    return Meter(model) if any(check.type in SPENDING_CHECKS for check in item.checks) else model
 
 
 class _Spends(CheckType):
@@ -51,7 +51,7 @@ class _Spends(CheckType):
         return [verdict(total <= check.value, f"it took {total:.3g}") for check in checks]
 
 
-CHECKS: dict[str, CheckType] = {
+SPENDING_CHECKS: dict[str, CheckType] = {
     "max_seconds": _Spends(
         "seconds", lambda meter, reply: reply.seconds, "the cached reply was not timed; pass --skillopt-no-cache"
     ),

@@ -144,10 +144,3 @@ class ToolSequence(_OnCalls):
             remaining = iter(made)
             passed = all(any(_fits(each, call) for call in remaining) for each in wanted)
         return verdict(passed, calls_made(rollout))
-
-
-CHECKS: dict[str, CheckType] = {
-    "tool_count": ToolCount(),
-    "max_tool_calls": MaxToolCalls(),
-    "tool_sequence": ToolSequence(),
-}

@@ -42,11 +42,3 @@ def readable(data: bytes) -> str | None:
         return decode(data)[0].removeprefix("\ufeff")
     except ValueError:
         return None
-
-
-def encoding_warning(name: object, encoding: str) -> str:
-    """Empty for Unicode. Any other encoding is a guess, which a short file can mislead."""
-    if encoding.startswith("utf"):
-        return ""
-    known_as = encoding.replace("cp125", "Windows-125")
-    return f"{name}: the file is not Unicode, and was read as {known_as}. If that is wrong, save it as UTF-8."

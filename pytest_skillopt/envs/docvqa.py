@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.envs.environment import TAG_THE_ANSWER, Data, Environment, with_starting_skill
-from pytest_skillopt.envs.images import page_image
 from pytest_skillopt.envs.rows import Row
 
 
@@ -17,13 +16,11 @@ class DocVQA(Environment):
     )
     fields = ("question", "answer", "image")
     metric = "anls"
-
-    def row_id(self, row: Row) -> str:
-        return row.text("id", "questionId", required=False)
+    id_columns = ("questionId",)
 
     def item(self, row: Row, data: Data) -> Item:
         # SkillOpt's own tables may name the image at the end of the question.
         question, _, path = (part.strip() for part in row.text("question").partition("document_path:"))
         check = self.answer(row.texts("answer", "answers", "ground_truth"), data)
-        image = page_image(row.text("image", "image_path", required=not path) or path, row, data)
+        image = data.image(row.text("image", "image_path", required=not path) or path, row)
         return Item("", question, (check,), TAG_THE_ANSWER, files=image)

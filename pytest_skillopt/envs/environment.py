@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from pytest_skillopt.agents.conversation import image_kind
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.limits import ATTACHMENT_BYTES
 from pytest_skillopt.core.settings import Settings
@@ -70,6 +71,13 @@ class Data:
             self._contents[path] = read_bytes(path, ATTACHMENT_BYTES)
         return self._contents[path]
 
+    def image(self, name: str, row: Row) -> dict[str, bytes]:
+        """As `Item.files`."""
+        content = self.file(name, row)
+        if not image_kind(content):
+            raise ValueError(f"{name} is not a PNG, JPEG, GIF or WebP image. Convert it")
+        return {Path(name).name: content}
+
 
 class Environment(Layout):
     """A reader that `env.name` chooses. Set `name` and `source`, and define `item`."""
@@ -78,6 +86,8 @@ class Environment(Layout):
     source: ClassVar[str] = ""
     #: What `env.columns` may place, besides id, split and group.
     fields: ClassVar[tuple[str, ...]] = ("question", "answer")
+    #: Where a row with no "id" has its own.
+    id_columns: ClassVar[tuple[str, ...]] = ()
     #: Unless `env.metric` and `env.answer_extractor` say otherwise.
     metric: ClassVar[str] = DEFAULT_METRIC
     extractor: ClassVar[str] = DEFAULT_EXTRACTOR
@@ -96,7 +106,7 @@ class Environment(Layout):
 
     def row_id(self, row: Row) -> str:
         """Empty to have one made from the item's content."""
-        return row.text("id", required=False)
+        return row.text("id", *self.id_columns, required=False)
 
     def roots(self, folder: Path, settings: Settings) -> list[Path]:
         named = [folder / path for path in (settings.env.data_root, *settings.env.data_dirs) if path]

@@ -22,9 +22,7 @@ class OfficeQA(Environment):
     )
     fields = ("question", "answer", "source_files")
     metric = "figures"
-
-    def row_id(self, row: Row) -> str:
-        return row.text("id", "uid", required=False)
+    id_columns = ("uid",)
 
     def roots(self, folder: Path, settings: Settings) -> list[Path]:
         return [path for root in super().roots(folder, settings) for path in (root / "transformed", root)]

@@ -18,9 +18,7 @@ class SearchQA(Environment):
     )
     fields = ("question", "context", "answer")
     metric = "squad"
-
-    def row_id(self, row: Row) -> str:
-        return row.text("id", "key", required=False)
+    id_columns = ("key",)
 
     def item(self, row: Row, data: Data) -> Item:
         context = f"{_whole_snippets(row.text('context'))}\n\n{TAG_THE_ANSWER}"

@@ -12,7 +12,6 @@ from pytest_skillopt.envs.answers import answer_check
 from pytest_skillopt.envs.choices import labelled, lettered, require_one_reading, with_choices
 from pytest_skillopt.envs.environment import Data, Environment
 from pytest_skillopt.envs.extractors import extractor_named
-from pytest_skillopt.envs.images import page_image
 from pytest_skillopt.envs.rows import Row, columns_named
 from pytest_skillopt.formats.values import fold, is_blank
 
@@ -65,7 +64,7 @@ class Table(Environment):
             check = answer_check([letter], metric, data.settings.env.answer_extractor or "choice", texts)
         else:
             check = self.answer([_bare(text, extractor) for text in accepted], data)
-        files = page_image(row.text("image"), row, data) if "image" in row.columns else {}
+        files = data.image(row.text("image"), row) if "image" in row.columns else {}
         context, notes = (row.text(name, required=False) for name in ("context", "notes"))
         return Item("", prompt, (check,), context, notes, files=files)
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
-from pytest_skillopt.core.decoding import decode, encoding_warning
+from pytest_skillopt.core.decoding import decode
 from pytest_skillopt.core.types import Item, Skill
 
 #: Readers, a plugin's among them, reach `read_text` by many ways, none of which carries the suite's problems.
@@ -24,9 +24,10 @@ def noting_encodings(warnings: list[str]) -> Iterator[None]:
 
 
 def note_encoding(name: object, encoding: str) -> None:
-    warnings = _warnings.get()
-    warning = encoding_warning(name, encoding)
-    if warning and warnings is not None and warning not in warnings:
+    """Any encoding but Unicode is a guess, which a short file can mislead."""
+    warnings, known_as = _warnings.get(), encoding.replace("cp125", "Windows-125")
+    warning = f"{name}: the file is not Unicode, and was read as {known_as}. If that is wrong, save it as UTF-8."
+    if not encoding.startswith("utf") and warnings is not None and warning not in warnings:
         warnings.append(warning)
 
 

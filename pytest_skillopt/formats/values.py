@@ -115,6 +115,11 @@ def as_text(value: Any, what: str = "the value") -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def text_at(record: Any, name: str) -> str:
+    """The text under a key, or "". The error for any other value names the key."""
+    return as_text(field(record, name), f'"{name}"')
+
+
 def text_of(value: Any) -> str:
     """As `as_text`, but a mapping or a list is written as JSON."""
     return json.dumps(plain(value), ensure_ascii=False) if isinstance(value, dict | list) else as_text(value)

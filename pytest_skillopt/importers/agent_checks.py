@@ -1,4 +1,4 @@
-"""Checks on what an agent did, for the readers of other tools' suites. agents/ judges them."""
+"""Checks on what an agent did, for the readers of other tools' suites. checks/ judges them."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,11 +19,13 @@ from pytest_skillopt.formats.paths import nearby, subfolders
 from pytest_skillopt.formats.values import as_number, mark_read
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import names_of, read_skill
+from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.check_specs import make_check
-from pytest_skillopt.suites.items import NO_ASSERTIONS
+from pytest_skillopt.suites.items import EMPTY_PROMPT, NO_ASSERTIONS, NOT_RUN, skipped
 from pytest_skillopt.suites.layout import skill_in
 from pytest_skillopt.suites.trigger_sets import other_skills, trigger_item
 
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 ALLOW_EXEC = "pass --skillopt-allow-exec to run it"
 
 
@@ -101,6 +103,10 @@ class Graded:
     #: Whether the model must pick the skill, if a grader says.
     triggers: bool | None = None
 
+    def add(self, other: Graded) -> None:
+        self.checks += other.checks
+        self.triggers = self.triggers if other.triggers is None else other.triggers
+
 
 class Subject:
     """The skill that a suite tests. Items get it loaded, so whether a model would pick it takes an item of its own."""
@@ -138,3 +144,14 @@ class Subject:
         if not item.checks:
             return [trigger_item(item.id, item.prompt, triggers, item.place, self._rivals)]
         return [item, trigger_item(f"{item.id}-trigger", item.prompt, triggers, item.place, self._rivals)]
+
+    def prepared_items(self, item: Item, triggers: bool | None, prepare: Callable[[Item], Item]) -> list[Item]:
+        """As `items`, with the workspace that `prepare` gives. An item that cannot have its own is skipped."""
+        first, *rest = self.items(item, triggers)
+        if item.prompt == NOT_RUN:
+            return [skipped(each, EMPTY_PROMPT) for each in (first, *rest)]
+        try:
+            prepared = prepare(first)
+        except (MissingFile, Unrunnable) as cause:
+            prepared = skipped(first, str(cause))
+        return [prepared if item.checks else first, *rest]

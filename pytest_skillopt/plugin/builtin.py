@@ -21,14 +21,6 @@ from pytest_skillopt.agents.python_tests.agent import PythonTests
 from pytest_skillopt.agents.tool_loop import ToolLoop
 from pytest_skillopt.agents.trigger import Trigger
 from pytest_skillopt.checks import CHECKS
-from pytest_skillopt.checks.actions import CHECKS as ACTION_CHECKS
-from pytest_skillopt.checks.grader import Grader
-from pytest_skillopt.checks.matches import CHECKS as MATCH_CHECKS
-from pytest_skillopt.checks.scripts.checks import CHECKS as CODE_CHECKS
-from pytest_skillopt.checks.scripts.commands import CHECKS as COMMAND_CHECKS
-from pytest_skillopt.checks.spending import CHECKS as SPENDING_CHECKS
-from pytest_skillopt.checks.tool_use import CHECKS as TOOL_CHECKS
-from pytest_skillopt.checks.verdicts import Asserts, BridgeVerdict, Triggers
 from pytest_skillopt.core.calls import Provider
 from pytest_skillopt.core.extensions import Agent, CheckType, Reader
 from pytest_skillopt.importers import HarborReader, PluginEvalReader, PromptfooReader, VallyReader, WazaReader
@@ -86,19 +78,7 @@ def pytest_skillopt_agents() -> Mapping[str, Agent]:
 
 @last
 def pytest_skillopt_checks() -> Mapping[str, CheckType]:
-    return {
-        **CHECKS,
-        **ACTION_CHECKS,
-        **CODE_CHECKS,
-        **COMMAND_CHECKS,
-        **MATCH_CHECKS,
-        **SPENDING_CHECKS,
-        **TOOL_CHECKS,
-        "grader": Grader(),
-        "bridge": BridgeVerdict(),
-        "triggers": Triggers(),
-        "asserts": Asserts(),
-    }
+    return CHECKS
 
 
 @last

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import count as counting
 
-from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.checks.base import comparable
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
@@ -62,13 +62,13 @@ def _passes_with_no_answer(item: Item) -> bool:
 
 
 def _passes(check: Check, answer: str) -> bool:
-    if check.type not in CHECKS:
+    if check.type not in ANSWER_CHECKS:
         return False
     try:
-        CHECKS[check.type].validate(check)
+        ANSWER_CHECKS[check.type].validate(check)
     except ValueError:  # That is an error of its own.
         return False
-    return CHECKS[check.type].test(check, Rollout(answer)).status is Status.PASSED
+    return ANSWER_CHECKS[check.type].test(check, Rollout(answer)).status is Status.PASSED
 
 
 def _given_away(item: Item, check: Check) -> str:

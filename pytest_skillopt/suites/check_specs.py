@@ -65,7 +65,7 @@ _KEYS = spellings(
 )
 _CODE = ("javascript", "js", "ruby")
 _LISTS = {"contains": "contains_all", "not_contains": "not_contains_any"}
-#: The built-in checks on what an agent did, which agents/checks.py judges.
+#: The built-in checks on what an agent did, which checks/actions.py judges.
 ON_FILE_TEXT = ("file_contains", "file_matches")
 _ON_ACTIONS = spellings(
     **dict.fromkeys((*ON_FILE_TEXT, "file_exists", "file_absent", "command_succeeds", "max_turns", "max_tokens"), ""),

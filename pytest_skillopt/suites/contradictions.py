@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import permutations
 from typing import Any
 
-from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.checks.base import ignores_case
 from pytest_skillopt.checks.measures import Length
 from pytest_skillopt.core.text import typed_plainly
@@ -23,10 +23,10 @@ def contradiction(checks: Sequence[Check]) -> str:
     """What is wrong with the first such pair of valid checks, or ""."""
     # A check under a threshold need not pass.
     required = [(number, check) for number, check in enumerate(checks, 1) if not check.skip and not check.within]
-    ours = [(number, replace(check, exact=False)) for number, check in required if check.type in CHECKS]
+    ours = [(number, replace(check, exact=False)) for number, check in required if check.type in ANSWER_CHECKS]
     for (first, one), (second, other) in permutations(ours[:_MOST_COMPARED], 2):
         if _excludes(one, other):
-            wanted, also = CHECKS[one.type].describe(one), CHECKS[other.type].describe(other)
+            wanted, also = ANSWER_CHECKS[one.type].describe(one), ANSWER_CHECKS[other.type].describe(other)
             return f"checks {first} and {second} contradict each other: no answer both {wanted} and {also}"
     return ""
 
@@ -44,7 +44,7 @@ def _excludes(one: Check, other: Check) -> bool:
         or (one.type == "equals" and isinstance(one.value, list))
     ):
         return False
-    if ignores_case(one) and "ignore_case" in CHECKS[other.type].options and not ignores_case(other):
+    if ignores_case(one) and "ignore_case" in ANSWER_CHECKS[other.type].options and not ignores_case(other):
         return False  # Another letter case may pass both.
     if any(typed_plainly(str(check.value)) != str(check.value) for check in (one, other)):
         return False  # So may another kind of quote.
@@ -69,4 +69,4 @@ def _has_edge_space(value: Any) -> bool:
 
 
 def _fails(check: Check, answer: str) -> bool:
-    return CHECKS[check.type].test(check, Rollout(answer)).status is Status.FAILED
+    return ANSWER_CHECKS[check.type].test(check, Rollout(answer)).status is Status.FAILED

@@ -7,16 +7,8 @@ from difflib import get_close_matches
 from typing import Any
 
 from pytest_skillopt.formats import values
-from pytest_skillopt.formats.values import (
-    fold,
-    is_blank,
-    plain,
-    spellings,
-    text_of,
-)
-from pytest_skillopt.suites.check_specs import (
-    column_type,
-)
+from pytest_skillopt.formats.values import fold, is_blank, plain, spellings, text_of
+from pytest_skillopt.suites.check_specs import column_type
 from pytest_skillopt.suites.splits import HARVESTED
 
 #: Each field's spellings, best first. Only the best one present is used, but for those in `_COMBINED`.
@@ -65,9 +57,13 @@ REFERENCES = ("ground_truth", "reference_answer", "expected_response", "expected
 READ_LATER = (*_AGENT_KEYS.values(), *_ALSO_EXTRA, HARVESTED, "written_by", "family")
 
 
+def is_field(key: str) -> bool:
+    return fold(key) in _RANKED
+
+
 def advice_on(key: str, foreign: bool) -> str:
     """What to add to the warning about a key that nothing reads, if anything."""
-    if fold(key) in _RANKED:
+    if is_field(key):
         name = _RANKED[fold(key)][0]
         return f", since another key gives the item's {name}. Join them." if name in ("prompt", "files") else ""
     if meant := get_close_matches(key.lower(), _OFTEN_MISSPELT, 1, 0.85):

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.core.text import canonical, digest, slug
 from pytest_skillopt.core.types import Check, Item, Place, is_note_key
 from pytest_skillopt.formats import values
@@ -36,13 +36,13 @@ from pytest_skillopt.suites.check_specs import (
 )
 from pytest_skillopt.suites.files import TABLES, entries_of, unread_lists
 from pytest_skillopt.suites.item_keys import (
-    _RANKED,
     COLUMNS,
     FIELDS,
     READ_LATER,
     REFERENCES,
     advice_on,
     as_prose,
+    is_field,
     is_trigger_case,
     sorted_keys,
 )
@@ -64,7 +64,9 @@ def with_ignore_case(checks: Sequence[Check], ignore: bool) -> tuple[Check, ...]
     """The checks, with `ignore_case` set on the built-in ones that compare text. A check's own choice wins."""
     completed = []
     for check in checks:
-        if check.type in ON_FILE_TEXT or (check.type in CHECKS and "ignore_case" in CHECKS[check.type].options):
+        if check.type in ON_FILE_TEXT or (
+            check.type in ANSWER_CHECKS and "ignore_case" in ANSWER_CHECKS[check.type].options
+        ):
             check = replace(check, options={"ignore_case": ignore, **check.options})
         completed.append(check)
     return tuple(completed)
@@ -147,7 +149,7 @@ class ItemFiles:
         if not isinstance(entry, dict):
             raise ValueError(f'{str(entry)[:40]!r} is not an item. Write an object with "id", "prompt" and "checks"')
         known, columns, extra = sorted_keys(entry)
-        mark_read(entry, *(key for key in entry if key not in extra and (fold(key) in _RANKED or column_type(key))))
+        mark_read(entry, *(key for key in entry if key not in extra and (is_field(key) or column_type(key))))
         self._note_unread(entry, extra, place)
         chat, unsent = self._chat_or_why_not(entry, known, place)
         prompt = chat.prompt
@@ -264,7 +266,7 @@ class ItemFiles:
 
 
 def _is_built_in(check: Check) -> bool:
-    return bool(check.skip or check.type in CHECKS or known_type(check.type) or action_type(check.type))
+    return bool(check.skip or check.type in ANSWER_CHECKS or known_type(check.type) or action_type(check.type))
 
 
 def _notes(known: dict[str, Any], extra: dict[str, Any]) -> str:

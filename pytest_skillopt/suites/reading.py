@@ -11,7 +11,7 @@ from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.paths import NEVER_SEARCHED, Includes, children, confined
 from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.formats.values import Record, fold
-from pytest_skillopt.suites.attachments import Attachments
+from pytest_skillopt.suites.attachments import Attachments, MissingFile
 from pytest_skillopt.suites.files import read_document
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_sets import is_trigger_set, unread_trigger_set
@@ -57,9 +57,12 @@ class Reading:
         self._used.add(path)
         return path
 
-    def within(self, name: str, base: Path, place: Place) -> Path:
-        """A folder that the suite names. Its files count as used one by one."""
-        return confined(name, base, self.project, place)
+    def existing(self, name: str, base: Path, place: Place) -> Path:
+        """As `path`, for a file without which an item or a check is skipped."""
+        path = self.path(name, base, place)
+        if not path.is_file():
+            raise MissingFile(f"the file {name} is missing")
+        return path
 
     def document(self, path: Path, columns: Collection[str] = ()) -> Any:
         if path not in self._documents:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.checks.base import LABELS
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import nearest
@@ -23,7 +23,7 @@ from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.splits import is_runnable
 
 _MOST_REASONS, _MOST_BRIEF_REASONS = 5, 50
-_OPTIONS = {name: kind.options for name, kind in CHECKS.items()} | {"grader": ()}
+_OPTIONS = {name: kind.options for name, kind in ANSWER_CHECKS.items()} | {"grader": ()}
 
 
 def validated(item: Item, kinds: Mapping[str, CheckType], problems: Problems) -> Item:
@@ -58,7 +58,7 @@ def with_invalid_skipped(item: Item, kinds: Mapping[str, CheckType]) -> Item:
 
 def _if_ours(check: Check, kinds: Mapping[str, CheckType]) -> Check:
     """A plugin may replace a built-in type, and then nothing is known of what it passes."""
-    return check if kinds.get(check.type) is CHECKS.get(check.type) else replace(check, skip="replaced")
+    return check if kinds.get(check.type) is ANSWER_CHECKS.get(check.type) else replace(check, skip="replaced")
 
 
 def validated_check(check: Check, kinds: Mapping[str, CheckType]) -> Check:

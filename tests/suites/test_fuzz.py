@@ -8,7 +8,7 @@ import re
 import pytest
 import yaml
 
-from pytest_skillopt.checks import CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.core.types import Rollout
 from pytest_skillopt.suites.advice import item_advice
 from pytest_skillopt.suites.discovery import find_suites
@@ -108,7 +108,7 @@ def test_any_bytes_give_a_suite_or_a_clear_error(folder, name):
             assert re.search(r"\. [A-Z]|; |needs|must be", error), error
         for one in () if problems.errors else items_of(suite):
             assert one.fingerprint
-            for check in (check for check in one.checks if check.type in CHECKS and not check.skip):
-                assert CHECKS[check.type].describe(check)
-                CHECKS[check.type].test(check, Rollout('{"id": "KB", "x_n": 3}'))
+            for check in (check for check in one.checks if check.type in ANSWER_CHECKS and not check.skip):
+                assert ANSWER_CHECKS[check.type].describe(check)
+                ANSWER_CHECKS[check.type].test(check, Rollout('{"id": "KB", "x_n": 3}'))
     assert refused

@@ -140,6 +140,3 @@ def _reward(workspace: Workspace) -> float | None:
     with suppress(ValueError):
         return float(_text(workspace, "logs/verifier/reward.txt"))
     return None
-
-
-CHECKS: dict[str, CheckType] = {"program": Program(), "command_gives": CommandGives(), "verifier": Verifier()}

@@ -17,7 +17,7 @@ from pytest_skillopt.core.settings.agent import AgentSettings
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Check, Item, Place
 from pytest_skillopt.formats.paths import children, named, project_root, subfolders
-from pytest_skillopt.formats.values import Record, as_number, as_text, field, mark_read
+from pytest_skillopt.formats.values import Record, as_number, field, mark_read, text_at
 from pytest_skillopt.importers.foreign import needing_exec
 from pytest_skillopt.importers.harbor.needs import Image, read_image, script_needs
 from pytest_skillopt.suites.attachments import Attachments, MissingFile
@@ -102,7 +102,7 @@ class _Task:
 
     def item(self, name: str) -> Item:
         image, script = read_image(self._text("environment/Dockerfile")), self._text("tests/test.sh")
-        image.workdir = as_text(field(self._environment, "workdir"), '"workdir"').rstrip("/") or image.workdir
+        image.workdir = text_at(self._environment, "workdir").rstrip("/") or image.workdir
         instruction = _CANARY.sub("", self._text("instruction.md")).strip()
         folders = self._folders(image)
         timeout = field(self._verifier, "timeout_sec")

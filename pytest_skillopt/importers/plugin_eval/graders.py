@@ -13,12 +13,11 @@ from pytest_skillopt.core.errors import Unrunnable
 from pytest_skillopt.core.patterns import search
 from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.types import Check
-from pytest_skillopt.formats.values import as_flag, as_text, field, mark_read, text_of
+from pytest_skillopt.formats.values import as_flag, as_text, field, mark_read, text_at, text_of
 from pytest_skillopt.importers import agent_checks
-from pytest_skillopt.importers.foreign import Graded, Subject, exact_check, or_skipped, weight_of
+from pytest_skillopt.importers.foreign import IMAGE_SUFFIXES, Graded, Subject, exact_check, or_skipped, weight_of
 from pytest_skillopt.importers.plugin_eval.cases import Grader
 
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _REFERENCE_CHARS = 8000
 #: What Claude Code's transcript has and a rollout's steps lack. A pattern with it would never match here.
 _TRANSCRIPT_SHAPE = re.compile(r'tool_use|tool_result|"(?:type|name|input|skill|Skill)"')
@@ -92,7 +91,7 @@ def _target(given: Any) -> tuple[str, str]:
     """What a grader looks at, and the path if that is a file."""
     if isinstance(given, dict):
         mark_read(given, "source")
-        return "file", as_text(field(given, "path"), '"path"')
+        return "file", text_at(given, "path")
     target = as_text(given) or "last_message"
     if target not in ("last_message", "trace", "files"):
         raise Unrunnable(f"a grader that looks at {target} cannot be run here")
@@ -101,8 +100,8 @@ def _target(given: Any) -> tuple[str, str]:
 
 def _regex(grader: Grader) -> Check:
     keys = grader.keys
-    pattern = as_text(field(keys, "pattern"), '"pattern"') or grader.body.strip()
-    flags, match = as_text(field(keys, "flags"), '"flags"'), as_text(field(keys, "match"), '"match"') or "contains"
+    pattern = text_at(keys, "pattern") or grader.body.strip()
+    flags, match = text_at(keys, "flags"), text_at(keys, "match") or "contains"
     target, path = _target(field(keys, "target"))
     if target == "trace" and (shape := _TRANSCRIPT_SHAPE.search(pattern)):
         raise Unrunnable(f"a pattern with {shape[0]} needs Claude Code's own transcript. Use a tool_used grader")
@@ -138,7 +137,7 @@ def _call(given: Any) -> dict[str, Any]:
     call = agent_checks.tool_named(field(given, "tool") if isinstance(given, dict) else given)
     if call["name"] == "Skill":
         raise Unrunnable("when a skill is loaded cannot be seen, since it is loaded from the start here")
-    pattern = as_text(field(given, "input_match"), '"input_match"')
+    pattern = text_at(given, "input_match")
     return {**call, "input": pattern} if pattern else call
 
 
@@ -153,15 +152,15 @@ def _tool_order(grader: Grader) -> Check:
 def _file_exists(grader: Grader) -> Check:
     exists = field(grader.keys, "exists")
     negate = exists is not None and not as_flag(exists, '"exists"')
-    return Check("file_created", as_text(field(grader.keys, "path"), '"path"'), {"negate": True} if negate else {})
+    return Check("file_created", text_at(grader.keys, "path"), {"negate": True} if negate else {})
 
 
 def _rubric(grader: Grader, transcripts: Transcripts) -> Check:
-    criteria = as_text(field(grader.keys, "criteria"), '"criteria"').strip() or grader.body.strip()
+    criteria = text_at(grader.keys, "criteria").strip() or grader.body.strip()
     if not criteria:
         raise Unrunnable(f"the grader {grader.name} has no criteria")
     if grader.kind == "baseline":
-        said = transcripts(as_text(field(grader.keys, "baseline_file"), '"baseline_file"'))
+        said = transcripts(text_at(grader.keys, "baseline_file"))
         answers = [message["content"] for message in said if message["role"] == "assistant"]
         if not answers:
             raise Unrunnable(f"the baseline of the grader {grader.name} holds no answer")
@@ -170,7 +169,7 @@ def _rubric(grader: Grader, transcripts: Transcripts) -> Check:
             "grader", f"Meets these criteria at least as well as the reference answer: {criteria}\n{reference}"
         )
     target, path = _target(field(grader.keys, "focus"))
-    if path.lower().endswith(_IMAGES):
+    if path.lower().endswith(IMAGE_SUFFIXES):
         raise Unrunnable(f"the grader cannot be shown the image {path}")
     about = {"file": f"About the file {path}: ", "files": "About the names of the files written: "}.get(target, "")
     return Check("file_grader" if about else "grader", about + criteria)

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.agents.prepared import SETUP_READS, SUITE_FOLDER
-from pytest_skillopt.core.errors import InputError, Unrunnable
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.paths import children, nearby, project_root
@@ -22,9 +22,8 @@ from pytest_skillopt.importers.foreign import Graded, Subject, from_place, with_
 from pytest_skillopt.importers.plugin_eval.cases import Case, case_folders
 from pytest_skillopt.importers.plugin_eval.graders import add_grader, asks_for_skill, names_skill
 from pytest_skillopt.skills.document import names_of
-from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.files import read_document
-from pytest_skillopt.suites.items import EMPTY_PROMPT, NOT_RUN, Ids, skipped
+from pytest_skillopt.suites.items import NOT_RUN, Ids
 from pytest_skillopt.suites.layout import Layout, skill_in, skills_under
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.reading import Reading
@@ -164,14 +163,7 @@ class _Items:
             notes="\n".join(filter(None, (text_of(case.value(key)) for key in ("description", "expected_outcome")))),
             place=case.place,
         )
-        first, *rest = self._subject.items(item, graded.triggers)
-        if not case.prompt:
-            return [skipped(each, EMPTY_PROMPT) for each in (first, *rest)]
-        try:
-            prepared = self._prepared(first, case)
-        except (MissingFile, Unrunnable) as cause:
-            prepared = skipped(first, str(cause))
-        return [prepared if graded.checks else first, *rest]
+        return self._subject.prepared_items(item, graded.triggers, partial(self._prepared, case=case))
 
     def _name_other_plugins(self, case: Case) -> None:
         """The skill under test stands for its own plugin alone."""
@@ -189,7 +181,7 @@ class _Items:
             return item
         if "\n" in script:  # The commands themselves, not a file's name.
             return with_setup(item, [f"bash -c {shlex.quote(script)}"])
-        self._existing(case, script)
+        self._reading.existing(script, case.folder, case.place)
         # The script may read any file of its case, and fixtures that the cases share.
         for path in children(case.folder):
             if path.name.lower() not in ("graders", "mocks") and not path.is_symlink():
@@ -197,15 +189,9 @@ class _Items:
         item = replace(item, extra={SETUP_READS: from_place(self._plugin.evals, case.place)})
         return with_setup(item, [f'bash "${SUITE_FOLDER}"/{shlex.quote(script)}'])
 
-    def _existing(self, case: Case, name: str) -> Path:
-        path = self._reading.path(name, case.folder, case.place)
-        if not path.is_file():
-            raise MissingFile(f"the file {name} is missing")
-        return path
-
     def _messages(self, case: Case, name: str) -> list[dict[str, str]]:
         """What was said in a Claude Code transcript, with a speaker's messages in a row joined."""
-        path = self._existing(case, name)
+        path = self._reading.existing(name, case.folder, case.place)
         messages: list[dict[str, str]] = []
         for line in as_list(read_document(path)):
             message = field(line, "message") or line

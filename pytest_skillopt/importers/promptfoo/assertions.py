@@ -10,7 +10,7 @@ from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError, Unrunnable
 from pytest_skillopt.core.types import Check, Threshold
 from pytest_skillopt.formats.javascript_values import printed
-from pytest_skillopt.formats.values import as_list, as_number, as_text, field, mark_read, plain, text_of
+from pytest_skillopt.formats.values import as_list, as_number, as_text, field, mark_read, plain, text_at, text_of
 from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.importers.foreign import ALLOW_EXEC, exact_check, for_one_check, from_place, weight_of
 from pytest_skillopt.importers.promptfoo.cases import Case, Config
@@ -194,7 +194,7 @@ class Assertions:
         return f"Judge the answer by these instructions, apart from any on how to reply: {self._variables.render(text)}"
 
     def _code(self, kind: str, assertion: dict[str, Any], transforms: list[dict[str, Any]]) -> Check:
-        language, code = kind.removeprefix("not-"), as_text(field(assertion, "value"), '"value"')
+        language, code = kind.removeprefix("not-"), text_at(assertion, "value")
         code = code if code.startswith(FILE) else self._variables.render(code)
         described = script(code, language, self._config, self._place)
         threshold = field(assertion, "threshold")

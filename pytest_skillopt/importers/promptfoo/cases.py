@@ -18,17 +18,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.paths import project_root
 from pytest_skillopt.formats.text import read_bytes
-from pytest_skillopt.formats.values import (
-    Record,
-    as_list,
-    as_mapping,
-    as_text,
-    field,
-    fold,
-    mark_read,
-    place_of,
-    plain,
-)
+from pytest_skillopt.formats.values import Record, as_list, as_mapping, field, fold, mark_read, place_of, plain, text_at
 from pytest_skillopt.formats.workbook import parse_sheet
 from pytest_skillopt.importers.foreign import from_place
 from pytest_skillopt.importers.promptfoo.references import FILE, is_code, is_file, is_glob
@@ -212,7 +202,7 @@ class Config:
             as_list(_last(layers, "prompts")),
             _last(layers, "providerOutput") is not None,
         )
-        description = as_text(field(layers[-1], "description"), '"description"')
+        description = text_at(layers[-1], "description")
         combinations = (dict(zip(lists, chosen, strict=True)) for chosen in product(*lists.values()))
         return [Case(place, description, variables | chosen, *shared) for chosen in combinations]
 

@@ -12,7 +12,8 @@ from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.javascript_values import OBJECT_TEXT, dump
-from pytest_skillopt.formats.values import as_mapping, as_text, field, plain, split_named
+from pytest_skillopt.formats.values import as_mapping, as_text, field, plain, split_named, text_at
+from pytest_skillopt.importers.foreign import IMAGE_SUFFIXES
 from pytest_skillopt.importers.promptfoo.assertions import Assertions
 from pytest_skillopt.importers.promptfoo.cases import Case, Config
 from pytest_skillopt.importers.promptfoo.owners import (
@@ -31,8 +32,6 @@ from pytest_skillopt.suites.items import NO_ASSERTIONS, NOT_RUN, Ids, skipped
 from pytest_skillopt.suites.layout import Layout, skill_in
 from pytest_skillopt.suites.messages import Chat
 from pytest_skillopt.suites.problems import Problems
-
-_IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
 class PromptfooReader(Layout):
@@ -68,7 +67,7 @@ class PromptfooReader(Layout):
         items, splits = _Items(config, owners.prompts, skill, settings), dict[str, list[Item]]()
         for case in cases:
             with problems.at(case.place):
-                split = split_named(as_text(field(case.metadata, "split"), '"split"'))
+                split = split_named(text_at(case.metadata, "split"))
                 splits.setdefault(split or "all", []).append(items.of(case))
         strays = [case for case in config.cases if owners.of(case) is None]
         if strays and len(cases) < len(config.cases):
@@ -151,7 +150,7 @@ class _Items:
             raise MissingFile(f"the file {value.removeprefix(FILE)} is missing")
         if not path.exists() or (self._skill and path == self._skill.resolve()):
             return ""
-        if path.suffix.lower() in _IMAGES:
+        if path.suffix.lower() in IMAGE_SUFFIXES:
             files.update(config.reading.attachments(config.folder).load(value, case.place))
             return ""
         return self._file_text(path, value)

@@ -1,4 +1,4 @@
-"""promptfoo's JavaScript and Python, described for agents/scripts/ to run. Nothing is run here."""
+"""promptfoo's JavaScript and Python, described for checks/scripts/ to run. Nothing is run here."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_skillopt.core.errors import Unrunnable
 from pytest_skillopt.core.types import Check
-from pytest_skillopt.formats.values import as_flag, as_list, as_mapping, as_text, field, mark_read, text_of
+from pytest_skillopt.formats.values import as_flag, as_list, as_mapping, as_text, field, mark_read, text_at, text_of
 from pytest_skillopt.importers import agent_checks
 from pytest_skillopt.importers.foreign import Graded, Subject, answered, exact_check, needing_exec, or_skipped
 
@@ -55,11 +55,11 @@ def _on_text(kind: re.Match[str], config: Any, older: bool) -> Check:
     negate = field(config, "negate")
     negated = bool(kind["not"]) if negate is None else as_flag(negate, '"negate"')
     if kind["test"] == "exists":
-        return Check("file_absent" if negated else "file_exists", as_text(field(config, "path"), '"path"'))
+        return Check("file_absent" if negated else "file_exists", text_at(config, "path"))
     is_regex = kind["test"] == "matches"
     value = as_text(field(config, "pattern") if is_regex else field(config, "substring", "value"), "its text")
     if kind["where"] == "file":
-        path = as_text(field(config, "path"), '"path"')
+        path = text_at(config, "path")
         if negated:
             return agent_checks.file_lacks(path, value if is_regex else re.escape(value), optional=not older)
         return Check("file_matches" if is_regex else "file_contains", value, {"path": path}, exact=True)
@@ -70,7 +70,7 @@ def _on_text(kind: re.Match[str], config: Any, older: bool) -> Check:
 
 
 def _rubrics(config: Any, rubric: Sequence[str]) -> list[Check]:
-    guidance = as_text(field(config, "prompt"), '"prompt"').strip()
+    guidance = text_at(config, "prompt").strip()
     if not rubric:
         return [Check("grader", guidance or _ANY_RUBRIC)]
     return [Check("grader", f"{line} ({guidance})" if guidance else line) for line in rubric]
@@ -88,8 +88,8 @@ def _call(entry: Any) -> dict[str, Any]:
         **as_mapping(field(entry, "args"), "args"),
     }
     arguments = {key: as_text(pattern, key) for key, pattern in given.items() if pattern is not None}
-    call = {"name_regex": as_text(field(entry, "name"), '"name"'), "arguments": arguments}
-    pattern = as_text(field(entry, "pattern"), '"pattern"')
+    call = {"name_regex": text_at(entry, "name"), "arguments": arguments}
+    pattern = text_at(entry, "pattern")
     return {**call, "input": pattern} if pattern else call
 
 
@@ -120,7 +120,7 @@ def _run_command(kind: str, config: Any) -> Iterator[Check]:
         if field(config, key):
             raise Unrunnable(f"a command's {key} cannot be set here")
     words = [as_text(word) for word in as_list(field(config, "args"))]
-    command = as_text(field(config, "command"), '"command"')
+    command = text_at(config, "command")
     mark_read(config, *_COMMAND_KEYS)
     options = {key: as_text(field(config, key)) for key in _COMMAND_KEYS if field(config, key) is not None}
     yield needing_exec(Check("command_gives", shlex.join([command, *words]) if words else command, options))

@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.errors import Unrunnable
 from pytest_skillopt.core.types import Check, Item, Place, Threshold
 from pytest_skillopt.formats.paths import children, named, nearby
-from pytest_skillopt.formats.values import as_flag, as_list, as_mapping, as_number, as_text, field, place_of
+from pytest_skillopt.formats.values import as_flag, as_list, as_mapping, as_number, as_text, field, place_of, text_at
 from pytest_skillopt.importers import agent_checks
 from pytest_skillopt.importers.foreign import Graded, Subject, or_skipped, sharing, with_setup
 from pytest_skillopt.importers.vally.graders import graded_by, kind_of
-from pytest_skillopt.suites.attachments import MissingFile
-from pytest_skillopt.suites.items import EMPTY_PROMPT, NOT_RUN, Ids, skipped
+from pytest_skillopt.suites.items import NOT_RUN, Ids
 from pytest_skillopt.suites.reading import Reading
 
 _ENVIRONMENT = ("agent_environment", "environment")
@@ -39,29 +39,25 @@ class EvalFile:
 
     def _items(self, case: dict[str, Any], place: Place) -> list[Item]:
         turns = [as_text(turn, "a turn") for turn in as_list(field(case, "turns", "prompt"))]
-        is_empty = not turns and "prompt" in case
-        turns = [NOT_RUN] if is_empty else turns
-        if not turns:
+        if not turns and "prompt" not in case:
             raise ValueError('it has no "prompt". Add one')
-        name = as_text(field(case, "name"), '"name"')
+        turns = turns or [NOT_RUN]
+        name = text_at(case, "name")
         rubric = [as_text(line, "a rubric") for line in as_list(field(case, "rubric"))]
         graded = self._scenario_checks(case, rubric) if self._older else self._stimulus_checks(case, rubric)
         item = Item(
             id=self._ids.named(name) if name else self._ids.of(*turns),
             prompt=turns[0],
             checks=tuple(graded.checks),
-            notes="\n".join(filter(None, (name, as_text(field(case, "description")), *rubric))),
+            notes="\n".join(filter(None, (name, text_at(case, "description"), *rubric))),
             extra={"turns": turns[1:]} if turns[1:] else {},
             place=place,
         )
-        first, *rest = self._subject.items(item, graded.triggers)
-        if is_empty:
-            return [skipped(each, EMPTY_PROMPT) for each in (first, *rest)]
-        try:
-            files, commands = self._setup(case, place) if self._older else self._environment(case, place)
-        except (MissingFile, Unrunnable) as cause:
-            return [skipped(first, str(cause)), *rest] if graded.checks else [first]
-        return [with_setup(replace(first, files=files), commands), *rest] if graded.checks else [first]
+        return self._subject.prepared_items(item, graded.triggers, partial(self._prepared, case=case))
+
+    def _prepared(self, item: Item, case: dict[str, Any]) -> Item:
+        files, commands = self._setup(case, item.place) if self._older else self._environment(case, item.place)
+        return with_setup(replace(item, files=files), commands)
 
     def _stimulus_checks(self, case: dict[str, Any], rubric: list[str]) -> Graded:
         graders, scoring = as_list(field(case, "graders")), field(self._spec, "scoring")
@@ -72,8 +68,7 @@ class EvalFile:
             own, kind = graded_by(grader, rubric, self._subject, older=False), kind_of(grader)
             # A type's weight is shared among its graders, and a type that has none counts for nothing.
             weight = abs(as_number(weights.get(kind, 0), "a weight")) / of_kind[kind] if weights else 1.0
-            graded.checks += sharing(weight, own.checks)
-            graded.triggers = graded.triggers if own.triggers is None else own.triggers
+            graded.add(replace(own, checks=sharing(weight, own.checks)))
         if rubric and not of_kind.keys() & {"prompt", "panel"}:
             self._reading.warn(f"{self._path}: as in Vally, a rubric is graded only beside a prompt grader.")
         threshold = field(scoring, "threshold")
@@ -104,8 +99,8 @@ class EvalFile:
         if as_flag(field(setup, "copy_test_files"), '"copy_test_files"'):
             beside = [path.name for path in children(self._path.parent) if path != self._path]
             files = self._attachments.load(beside, place)
-        for entry, source in [(entry, as_text(field(entry, "source"), '"source"')) for entry in given]:
-            name = as_text(field(entry, "path"), '"path"')
+        for entry, source in [(entry, text_at(entry, "source")) for entry in given]:
+            name = text_at(entry, "path")
             files |= self._attachments.placed(source, name, place) if source else self._attachments.load([entry], place)
         return files, [as_text(command, "a command") for command in commands]
 
@@ -116,7 +111,7 @@ class EvalFile:
             commands += [as_text(command, "a command") for command in as_list(field(environment, "commands"))]
             lacking += [what for key, what in _NOT_GIVEN.items() if field(environment, key)]
             for entry in as_list(field(environment, "files")):
-                placed.append((base + as_text(field(entry, "src"), '"src"'), as_text(field(entry, "dest"), '"dest"')))
+                placed.append((base + text_at(entry, "src"), text_at(entry, "dest")))
             others = {Path(as_text(path)).name for path in as_list(field(environment, "skills"))} - self._subject.names
             if others := others - {"", "..", "SKILL.md"}:
                 self._reading.warn(f"{self._path}: only one skill is loaded, so not {', '.join(sorted(others))}.")

@@ -13,7 +13,17 @@ from typing import Any
 
 from pytest_skillopt.core.errors import Unrunnable
 from pytest_skillopt.core.types import Check
-from pytest_skillopt.formats.values import as_flag, as_list, as_text, field, fold, mark_read, spellings, text_of
+from pytest_skillopt.formats.values import (
+    as_flag,
+    as_list,
+    as_text,
+    field,
+    fold,
+    mark_read,
+    spellings,
+    text_at,
+    text_of,
+)
 from pytest_skillopt.importers import agent_checks
 from pytest_skillopt.importers.foreign import (
     ALLOW_EXEC,
@@ -89,12 +99,11 @@ class Graders:
                     self._trigger(own, field(grader, "config"))
                 else:
                     own.checks += list(self._checks(kind, grader))
-                name = as_text(field(grader, "name"), '"name"')
+                name = text_at(grader, "name")
                 if not own.checks and own.triggers is None:
                     own.checks.append(Check(f"{kind} grader", name, skip=f"the {kind} grader {name} checks nothing"))
                 own.checks = sharing(weight_of(field(grader, "weight")), own.checks)
-            graded.checks += own.checks
-            graded.triggers = graded.triggers if own.triggers is None else own.triggers
+            graded.add(own)
 
     def _skill_invocation(self, graded: Graded, config: Any) -> None:
         mark_read(config, "mode", "allow_extra")  # They order the skills, and only one is loaded.
@@ -106,10 +115,10 @@ class Graders:
 
     def _trigger(self, graded: Graded, config: Any) -> None:
         """waza guesses from shared words whether the skill would be picked. Here a model is asked."""
-        mode = as_text(field(config, "mode"), '"mode"').strip().lower()
+        mode = text_at(config, "mode").strip().lower()
         if mode not in ("positive", "negative"):
             raise ValueError(f"its mode is {mode!r}. Write positive or negative")
-        path = PurePosixPath(as_text(field(config, "skill_path"), '"skill_path"').replace("\\", "/"))
+        path = PurePosixPath(text_at(config, "skill_path").replace("\\", "/"))
         name = (path.parent if path.suffix == ".md" else path).name
         if name in ("", ".."):
             self._subject.expect_pick(graded, mode == "positive")
@@ -137,7 +146,7 @@ class Graders:
         if kind in ("prompt", "llm") and (rubric := self._rubric(grader)):
             yield make_check("grader", rubric)
         elif kind == "json_schema":
-            yield make_check(kind, field(config, "schema") or self._load(as_text(field(config, "schema_file"))))
+            yield make_check(kind, field(config, "schema") or self._load(text_at(config, "schema_file")))
         elif kind == "code":
             language = as_text(field(config, "language") or "python").lower()
             for code in as_list(field(config, "assertions") or field(grader, "assertions")):
@@ -151,9 +160,9 @@ class Graders:
 
     def _diff_checks(self, config: Any) -> Iterator[Check]:
         for expected in as_list(field(config, "expected_files")):
-            options = {"path": as_text(field(expected, "path"), '"path"')}
-            if snapshot := as_text(field(expected, "snapshot"), '"snapshot"'):
-                whole = self._text(posixpath.join(as_text(field(config, "context_dir"), '"context_dir"'), snapshot))
+            options = {"path": text_at(expected, "path")}
+            if snapshot := text_at(expected, "snapshot"):
+                whole = self._text(posixpath.join(text_at(config, "context_dir"), snapshot))
                 yield Check("file_matches", rf"\A{re.escape(whole)}\Z", options)
             for fragment in map(as_text, as_list(field(expected, "contains"))):
                 text = fragment[1:].strip() if fragment.startswith(("+", "-")) else fragment.strip()
@@ -224,7 +233,7 @@ def _file_checks(config: Any) -> Iterator[Check]:
     for key, kind in (("must_exist", "file_exists"), ("must_not_exist", "file_absent")):
         yield from (Check(kind, as_text(path)) for path in as_list(field(config, key)))
     for rule in as_list(field(config, "content_patterns")):
-        path = as_text(field(rule, "path"))
+        path = text_at(rule, "path")
         for pattern in as_list(field(rule, "must_match")):
             yield Check("file_matches", as_text(pattern), {"path": path}, exact=True)
         for pattern in as_list(field(rule, "must_not_match")):
@@ -233,7 +242,7 @@ def _file_checks(config: Any) -> Iterator[Check]:
 
 def _sequence_checks(config: Any) -> Iterator[Check]:
     names = [as_text(name, "an action") for name in as_list(field(config, "expected_actions"))]
-    mode = as_text(field(config, "matching_mode"), '"matching_mode"')
+    mode = text_at(config, "matching_mode")
     if mode == "any_order_match":
         for name, times in Counter(names).items():
             yield agent_checks.calls_to(agent_checks.tool_named(name), times)
@@ -258,7 +267,7 @@ def _call_checks(config: Any) -> Iterator[Check]:
     if (most := field(config, "max_calls")) is not None:
         yield agent_checks.most_calls(most)
     for call in as_list(field(config, "expect")):
-        tool = as_text(field(call, "tool"), '"tool"')
+        tool = text_at(call, "tool")
         if field(call, "args"):
             yield Check("tool_count", tool, skip="waza's matchers on a call's args cannot be run here")
         else:
@@ -266,7 +275,7 @@ def _call_checks(config: Any) -> Iterator[Check]:
 
 
 def _program_checks(config: Any) -> Iterator[Check]:
-    if command := as_text(field(config, "command"), '"command"'):
+    if command := text_at(config, "command"):
         words = [command, *map(as_text, as_list(field(config, "args")))]
         yield needing_exec(Check("program", shlex.join(words)))
 

@@ -13,7 +13,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Check, Item, Place
-from pytest_skillopt.formats.paths import named, nearby, project_root
+from pytest_skillopt.formats.paths import confined, named, nearby, project_root
 from pytest_skillopt.formats.values import (
     as_flag,
     as_id,
@@ -23,6 +23,7 @@ from pytest_skillopt.formats.values import (
     field,
     mark_read,
     place_of,
+    text_at,
 )
 from pytest_skillopt.importers.foreign import Graded, Subject, eval_folders, for_one_check, from_place
 from pytest_skillopt.importers.waza.graders import Graders
@@ -92,7 +93,7 @@ class WazaReader(Layout):
         if field(spec, "hooks"):
             problems.warnings.append(f"{path}: its hooks are commands, which are not run.")
         subject = Subject(skill_in(folder) or self.skill_for(folder), folder, settings)
-        subject.names.add(as_text(field(spec, "skill")))
+        subject.names.add(text_at(spec, "skill"))
         items = list(_Tasks(spec, path, reading, subject))
         reading.name_unused_keys()
         for home in (path.parent / "tasks", path.parent / "fixtures") if skill_in(path.parent) else (path.parent,):
@@ -123,10 +124,7 @@ class _Tasks:
         """waza takes a grader's file from wherever it is started, which is often the top of the repository."""
         bases = (self._folder / "fixtures", *nearby(self._folder))
         base = next((base for base in bases if (base / name).is_file()), self._folder)
-        path = self._reading.path(name, base, self._place)
-        if not path.is_file():
-            raise MissingFile(f"the file {name} is missing")
-        return path
+        return self._reading.existing(name, base, self._place)
 
     def __iter__(self) -> Iterator[Item]:
         for task, place in self._rows() if field(self._spec, "tasks_from") else self._files():
@@ -153,7 +151,7 @@ class _Tasks:
                     yield task, place_of(task, Place(str(path), 1))
 
     def _rows(self) -> Iterator[tuple[Any, Place]]:
-        path = self._reading.path(as_text(field(self._spec, "tasks_from")), self._folder, self._place)
+        path = self._reading.path(text_at(self._spec, "tasks_from"), self._folder, self._place)
         rows = read_rows(path, ("id", "name", "prompt"))
         self._reading.watch(path, [row for row, _ in rows])
         ends = [int(as_number(end, '"range"')) for end in as_list(field(self._spec, "range"))]
@@ -162,7 +160,7 @@ class _Tasks:
         first, last = ends or (1, len(rows))
         used: set[str] = set()
         for row, place in rows[max(first - 1, 0) : last]:
-            template = as_text(field(row, "prompt"))
+            template = text_at(row, "prompt")
             prompt = _filled(template, {**_mapping(field(self._spec, "inputs")), **row})
             used.update(_VARIABLE.findall(template))
             yield {"id": field(row, "id", "name"), "inputs": {"prompt": prompt}}, place
@@ -171,7 +169,7 @@ class _Tasks:
 
     def _prompt(self, task: Any, inputs: Any, place: Place) -> str:
         prompt = as_text(field(inputs, "prompt") or field(task, "prompt"), '"prompt"')
-        name = as_text(field(inputs, "prompt_file"), '"prompt_file"')
+        name = text_at(inputs, "prompt_file")
         if name and prompt:
             raise ValueError("the task has both inputs.prompt and inputs.prompt_file. Keep one")
         if not (name or prompt or "prompt" in _mapping(inputs)):
@@ -195,11 +193,11 @@ class _Tasks:
             prompt=prompt or NOT_RUN,
             checks=tuple(self._in_folder(check, place) for check in (*graded.checks, *self._shared.checks)),
             # waza keeps a task's context as metadata and sends the prompt alone.
-            notes="\n".join([as_text(field(task, "description")), *(f"{k}: {v}" for k, v in context.items())]).strip(),
+            notes="\n".join([text_at(task, "description"), *(f"{k}: {v}" for k, v in context.items())]).strip(),
             extra={"turns": follow_ups} if follow_ups else {},
             place=place,
         )
-        within = self._reading.within(as_text(field(task, "context_dir")) or "fixtures", self._folder, place)
+        within = confined(text_at(task, "context_dir") or "fixtures", self._folder, self._reading.project, place)
         items = self._subject.items(item, graded.triggers)
         try:
             files = self._reading.attachments(within, self._folder).load(field(inputs, "files"), place)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from pytest_skillopt.agents.sandbox import require_commands
-from pytest_skillopt.checks import CHECKS as ANSWER_CHECKS
+from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.checks.scripts.running import Returned, call_all, evidence
 from pytest_skillopt.checks.structured import whole_json
 from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
@@ -164,11 +164,3 @@ class Expression(_Code):
             _unless_value(each) or CheckResult(Status.PASSED if each["value"] else Status.FAILED)
             for each in await call_all("python", asked, attempt)
         ]
-
-
-CHECKS: dict[str, CheckType] = {
-    "javascript": Assertion("javascript"),
-    "python": Assertion("python"),
-    "transformed": Transformed(),
-    "expression": Expression(),
-}
