@@ -32,10 +32,10 @@ class ModelSpec:
     price: tuple[float, float] | None = None
     #: The suite's folder, for a provider that is a program and may be named by a path. An embedded model's own.
     folder: str = ""
-    #: What identifies an embedded model's weights. Not in the repr, which the hashes of stored runs were made from.
-    revision: str = field(default="", repr=False)
+    #: What identifies an embedded model's weights.
+    revision: str = ""
     #: The model is only priced and never called, so it needs no key.
-    dry_run: bool = field(default=False, repr=False)
+    dry_run: bool = False
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}" if self.name else self.provider

@@ -24,16 +24,17 @@ def decode(data: bytes) -> tuple[str, str]:
     encoding = _for_writing_back(found["encoding"], data)
     with suppress(UnicodeDecodeError):
         if "\0" not in (text := data.decode(encoding)):
-            return text, encoding
+            # Plain ASCII fits every code page, and an edit may add any character to it.
+            return text, "utf-8" if text.encode() == data else encoding
     raise ValueError("it is not a text file")
 
 
 def _for_writing_back(name: str | None, data: bytes) -> str:
-    """A codec that keeps the mark and its byte order, and that can hold whatever an edit adds to plain text."""
+    """A codec that keeps the mark and its byte order."""
     if name in ("utf-16", "utf-32"):
         return name + ("-le" if data.startswith(codecs.BOM_LE) else "-be")
     # The library names no encoding for ASCII with control characters, such as a terminal's log.
-    return "utf-8" if name in ("ascii", "utf-8-sig", None) else name
+    return "utf-8" if name in ("utf-8-sig", None) else name
 
 
 def readable(data: bytes) -> str | None:

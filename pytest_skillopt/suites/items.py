@@ -64,9 +64,8 @@ def with_ignore_case(checks: Sequence[Check], ignore: bool) -> tuple[Check, ...]
     """The checks, with `ignore_case` set on the built-in ones that compare text. A check's own choice wins."""
     completed = []
     for check in checks:
-        if check.type in ON_FILE_TEXT or (
-            check.type in ANSWER_CHECKS and "ignore_case" in ANSWER_CHECKS[check.type].options
-        ):
+        kind = ANSWER_CHECKS.get(check.type)
+        if check.type in ON_FILE_TEXT or (kind and "ignore_case" in kind.options):
             check = replace(check, options={"ignore_case": ignore, **check.options})
         completed.append(check)
     return tuple(completed)

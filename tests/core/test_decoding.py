@@ -21,6 +21,8 @@ TABLE = "prompt,contains\n{},x\n"
         ("Größe", "cp1252"),
         ("Plain", "utf-8"),
         ("€5", "utf-8"),
+        ("Page one\fPage two", "utf-8"),
+        ('<meta charset="windows-1252">', "utf-8"),
         ("\ufeffGröße", "utf-8"),
         ("\x1b[0m\x1a", "utf-8"),
         ("Größe", "utf-16-le"),
