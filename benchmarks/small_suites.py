@@ -10,7 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pytest_skillopt.evidence.repeats import shows_a_gain
+from pytest_skillopt.evidence.tests import shows_a_gain
 from tests.support.in_process import train
 from tests.support.shop import drafted, write_shop
 

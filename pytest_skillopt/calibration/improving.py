@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any
 
 from pytest_skillopt.calibration.labels import Label
 from pytest_skillopt.calibration.measuring import CaseGrader, Judged, Measurement
 from pytest_skillopt.checks.grader_request import HOW_TO_JUDGE
 from pytest_skillopt.core.atomic import write_atomically
-from pytest_skillopt.core.errors import InputError, Stopped, StopReason
+from pytest_skillopt.core.errors import InputError, Stopped
 from pytest_skillopt.core.events import Listener
 from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Registry
 from pytest_skillopt.core.grading import INSTRUCTIONS_FILE, Grading
@@ -23,10 +21,11 @@ from pytest_skillopt.core.types import SPLITS, Check, CheckResult, Item, Rollout
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import Roles
-from pytest_skillopt.jobs.dispatch import carry_out
+from pytest_skillopt.jobs.dispatch import carry_out_one
 from pytest_skillopt.jobs.session import Session
-from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
-from pytest_skillopt.training.job import train
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.folder import BEST_SKILL, RunFolder
+from pytest_skillopt.training import train
 
 SHARES = {"train": 0.3, "val": 0.2, "test": 0.5}
 FEWEST_LABELS, FEWEST_IN_A_SPLIT = 20, 3
@@ -42,9 +41,7 @@ Splits = Mapping[str, Sequence[Label]]
 
 @dataclass(frozen=True)
 class Improvement:
-    folder: Path
-    #: The training run's result.json.
-    result: Mapping[str, Any]
+    record: RunRecord
     instructions: str
     #: Both on the held-out labels.
     before: Measurement
@@ -137,25 +134,21 @@ async def improve(
     registry = replace(registry, agents={**registry.agents, _NAME: agent}, checks={**registry.checks, _NAME: _Agrees()})
     plan = _plan(suite, splits, options, registry)
     session = Session(options, registry, listeners)
-    await carry_out([plan], session, train)
-    (conclusion,) = session.conclusions
-    if not conclusion.folder:
-        raise Stopped(StopReason.STORAGE, conclusion.message)
-    run = RunFolder(conclusion.folder)
-    result = run.json(RESULT)
+    record = await carry_out_one(plan, session, train)
+    run = record.folder
     instructions = run.text(BEST_SKILL).strip()
     spec = plan.models["target"]
     verdicts = [_verdicts(run, name, splits["test"]) for name in ("test_initial", "test_best")]
     # Only the labels that both judged, so that the two figures can be compared.
     both = [key for key in verdicts[0] if key in verdicts[1]]
     if not both:
-        raise Stopped(StopReason(result["stop_reason"]), conclusion.message or "no held-out label got a verdict.")
+        raise Stopped(record.stop_reason, record.message or "no held-out label got a verdict.")
     ungraded, scripted = len(splits["test"]) - len(both), session.providers[spec].scripted
     before, after = (
         Measurement(grading.name(redact(str(spec))), [judged[key] for key in both], ungraded, scripted)
         for grading, judged in zip((suite.grading, Grading(instructions)), verdicts, strict=True)
     )
-    return Improvement(run.path, result, instructions, before, after)
+    return Improvement(record, instructions, before, after)
 
 
 def _verdicts(run: RunFolder, name: str, labels: Sequence[Label]) -> dict[str, Judged]:

@@ -17,7 +17,7 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.core.types import Item, Status
 from pytest_skillopt.models import prices
-from pytest_skillopt.report.grader import TRUSTED_KAPPA
+from pytest_skillopt.runs.manifest import TRUSTED_KAPPA
 
 T = TypeVar("T")
 

@@ -13,7 +13,8 @@ from pytest_skillopt.checks.grader import ON_ABSENCE, ON_THE_WHOLE, RUBRIC_PREFI
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.types import Status
-from pytest_skillopt.runs.folder import MANIFEST, RunFolder, stored_runs
+from pytest_skillopt.runs import suite_of
+from pytest_skillopt.runs.folder import RunFolder, stored_runs
 
 LATEST_RUNS = 20
 #: How many answers are offered at a sitting.
@@ -79,9 +80,9 @@ def pick(candidates: Sequence[Graded], labels: Sequence[Label], number: int) -> 
 def _runs_of(suite: Suite, output: Path) -> Iterator[RunFolder]:
     for run in stored_runs(output):
         try:
-            if (run.path / run.json(MANIFEST)["suite_path"]).resolve() == suite.root.resolve():
+            if suite_of(run) == suite.root.resolve():
                 yield run
-        except (InputError, KeyError):  # Another suite's damaged run is no reason to stop.
+        except InputError:  # Another suite's damaged run is no reason to stop.
             continue
 
 

@@ -7,15 +7,21 @@ from typing import Any
 
 from pytest_skillopt.calibration.measuring import TOLERANCE
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.report.grader import TRUSTED_KAPPA, agreement_words
+from pytest_skillopt.report.grader import agreement_words
 from pytest_skillopt.report.wording import dollars
+from pytest_skillopt.runs import Decision
+from pytest_skillopt.runs.manifest import TRUSTED_KAPPA, Measured
 
 Record = Mapping[str, Any]
 RUBRICS_SHOWN, DISAGREEMENTS_SHOWN = 20, 10
 
 
+def _agreement(record: Record) -> str:
+    return agreement_words(Measured.model_validate(record))
+
+
 def measured_lines(record: Record) -> list[str]:
-    lines = [f"{record['grader']} agrees with {agreement_words(record)}."]
+    lines = [f"{record['grader']} agrees with {_agreement(record)}."]
     if record["ungraded"]:
         lines.append(f"It gave no verdict on {count(record['ungraded'], 'more label')}.")
     if record["scripted"]:
@@ -74,18 +80,18 @@ def comparison_lines(records: Sequence[Record], agreeing: Sequence[Record], chea
     return lines
 
 
-def improvement_lines(record: Record) -> list[str]:
+def improvement_lines(record: Record, decision: Decision) -> list[str]:
     sizes = record["splits"]
     lines = [
         f"Trained the instructions on {sizes['train']:,} labels, chose with {sizes['val']:,} and held out "
         f"{sizes['test']:,}.",
-        f"  before: {agreement_words(record['before'])}",
+        f"  before: {_agreement(record['before'])}",
     ]
     if record["verdict"] == "unchanged":
         return [*lines, "The search found no better instructions, so nothing was changed."]
-    lines.append(f"  after:  {agreement_words(record['after'])}")
-    if not record["adopted"]:
+    lines.append(f"  after:  {_agreement(record['after'])}")
+    if record["after"]["agreement"] <= record["before"]["agreement"]:
         return [*lines, f"That is no better, so nothing was changed. The instructions tried are in {record['run']}."]
-    if record["verdict"] != "improved":
-        lines.append("With so few labels the gain could be noise. Mark more to settle it.")
+    if not record["adopted"]:
+        return [*lines, f"{decision.reason} So nothing was changed. Mark more answers, or pass --force."]
     return [*lines, f"Wrote {record['instructions']}. Read it. The earlier text and a report are in {record['run']}."]

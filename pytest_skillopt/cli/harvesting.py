@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from pytest_skillopt.cli.calling import open_project
@@ -128,7 +129,7 @@ def _account(made: Harvest) -> Account:
         "dropped": dict(made.dropped),
         "failed_calls": len(made.failures),
         "scripted": made.model.provider.scripted,
-        "usage": made.usage,
+        "usage": {role: asdict(used) for role, used in made.usage.items()},
         "stopped": made.stopped or None,
     }
     return result, lines

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from textwrap import indent
 
-from pytest_skillopt.calibration.labels import LABELS_FILE, Case, add_label
+from pytest_skillopt.calibration import LABELS_FILE, Case, add_label
 from pytest_skillopt.cli.asking import answer
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.text import clip, count

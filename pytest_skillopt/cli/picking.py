@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import printable
 from pytest_skillopt.core.types import Skill
-from pytest_skillopt.gate.promotion import Promotion
-from pytest_skillopt.plugin.api import Choices, evaluate
+from pytest_skillopt.execution.options import GateOptions
+from pytest_skillopt.gate import Promotion
+from pytest_skillopt.plugin.api import Choices, run_job
 from pytest_skillopt.report import wording
-from pytest_skillopt.runs.folder import PICKED_FOLDER, RunFolder, suite_of
-from pytest_skillopt.runs.trained_skill import SKILL_FILE, write_folder
+from pytest_skillopt.runs.folder import PICKED_FOLDER
+from pytest_skillopt.runs.trained_skill import write_folder
 from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.hunks import hunks, with_hunks
 
@@ -29,32 +29,14 @@ def pick(promotion: Promotion, agreed: Callable[[str], bool]) -> Skill:
     return with_hunks(current, chosen)
 
 
-def score(promotion: Promotion, picked: Skill, choices: Choices) -> list[str]:
-    """Score the picked skill beside the first one, on the run's models and items. Gives the objections to it."""
-    run, on_suite = promotion.run, promotion.result.get("on_suite")
-    write_folder(run, PICKED_FOLDER, picked, promotion.skill_path)
+def judged(promotion: Promotion, picked: Skill, choices: Choices) -> Promotion:
+    """The promotion of the picked skill, once a run of its own has judged it as the whole was."""
+    record = promotion.record
+    write_folder(record.folder, PICKED_FOLDER, picked, promotion.skill_path)
     say("Scoring the chosen changes with the run's models.")
-    choices = {**choices, "output": run.path.parent.parent}
-    if on_suite:
-        choices["settings"] = {"evaluation.repeats": on_suite["repeats"]}
-    skill, first = run.path / PICKED_FOLDER / SKILL_FILE, run.path / "initial_skill.md"
-    scored = evaluate(skill, suite_of(run), baseline=first, **choices)
-    say(*(wording.usage_sentence(role, usage) for role, usage in scored.data["usage"].items()))
-    if scored.data["status"] != "completed":
-        raise Stopped(StopReason.BACKEND, f"nothing was changed, since the scoring stopped: {scored.data['message']}")
-    promotion.take(picked, RunFolder(scored.folder))
-    before, after = scored.data["gate"]["baseline"]["score"], scored.data["score"]
-    kind = "the suite's own items" if on_suite else "the held-out items"
-    say(f"With the chosen changes, on {kind}: {_change(before, after)}.", f"report: {scored.folder / 'report.html'}")
-    if not scored.ok:
-        return ["the chosen changes fail the gate"]
-    if (after["hard"], after["soft"]) <= (before["hard"], before["soft"]):
-        return ["the chosen changes score no better than the first skill"]
-    return []
-
-
-def _change(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
-    return (
-        f"answers passed went from {wording.passed(before)} to {wording.passed(after)}, "
-        f"and checks from {before['soft']:.0%} to {after['soft']:.0%}"
-    )
+    choices = {**choices, "output": record.path.parent.parent}
+    scored = run_job(record.suite_path, GateOptions(), choices, overrides=record.manifest.overrides, picked=picked)
+    say(*wording.usage_lines(scored.usage), f"report: {scored.path / 'report.html'}")
+    if not scored.is_complete:
+        raise Stopped(StopReason.BACKEND, f"nothing was changed, since the scoring stopped: {scored.message}")
+    return Promotion(scored.folder)

@@ -180,3 +180,28 @@ class Broker(Protocol):
 
     def settle(self, ticket_id: str, receipt: Receipt) -> None:
         """End an attempt. A ticket that was never let through is ignored."""
+
+
+@dataclass
+class Usage:
+    #: Every attempt that was sent, failed ones too.
+    calls: int = 0
+    cached: int = 0
+    failed: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    #: Dollars; None once a call had no known price.
+    cost: float | None = 0.0
+
+    def after(self, earlier: Usage) -> Usage:
+        """Both together, less the earlier cache hits: a resumed run makes those again."""
+        return Usage(
+            self.calls + earlier.calls,
+            self.cached,
+            self.failed + earlier.failed,
+            self.input_tokens + earlier.input_tokens,
+            self.output_tokens + earlier.output_tokens,
+            self.cache_read_tokens + earlier.cache_read_tokens,
+            None if self.cost is None or earlier.cost is None else self.cost + earlier.cost,
+        )

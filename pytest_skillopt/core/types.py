@@ -258,14 +258,13 @@ Scores = dict[str, Outcome]
 
 
 def mean_scores(outcomes: Iterable[Outcome]) -> Score:
-    """Hard and soft means over the scored outcomes; None where there are none."""
     scored = [outcome for outcome in outcomes if outcome.scored]
-    return {
-        "hard": fmean(o.hard for o in scored) if scored else None,
-        "soft": fmean(o.soft for o in scored) if scored else None,
-        "passed": sum(o.status is Status.PASSED for o in scored),
-        "items": len(scored),
-    }
+    return Score(
+        hard=fmean(o.hard for o in scored) if scored else None,
+        soft=fmean(o.soft for o in scored) if scored else None,
+        passed=sum(o.status is Status.PASSED for o in scored),
+        items=len(scored),
+    )
 
 
 @dataclass(frozen=True)

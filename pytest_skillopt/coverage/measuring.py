@@ -13,10 +13,12 @@ from enum import StrEnum
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Outcome, Skill
 from pytest_skillopt.coverage.work import coverage_items, most_rollouts
-from pytest_skillopt.evidence.ablation import MARGIN, fails, passes
+from pytest_skillopt.evidence import fails, passes
+from pytest_skillopt.evidence.causes import Cause, find_cause
+from pytest_skillopt.evidence.confirming import MARGIN
 from pytest_skillopt.evidence.similarity import Similarity, item_text, outcome_text
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.trials import Cause, OutOfTrials, Trials, find_cause
+from pytest_skillopt.jobs.trials import OutOfTrials, Trials
 from pytest_skillopt.skills.parts import Part, parts_of, without
 
 #: The items that are worked on at once after a finding. The wave doubles while nothing is found.

@@ -10,13 +10,14 @@ from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Item, Skill
 from pytest_skillopt.coverage.work import CONDENSE_ROUNDS, PRUNE_PASSES, most_checking_rollouts
-from pytest_skillopt.evidence.ablation import passes
+from pytest_skillopt.evidence import passes
+from pytest_skillopt.evidence.causes import C, Cause, find_cause
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.trials import C, Cause, OutOfTrials, Trials, find_cause
+from pytest_skillopt.jobs.trials import OutOfTrials, Trials
 from pytest_skillopt.skills.document import document
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.parts import Part, documents, skill_tokens, without
-from pytest_skillopt.training.stages.optimizer import Optimizer, edits_in
+from pytest_skillopt.training import Optimizer, edits_in
 
 SHOWN_CHARS = 600
 

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from pytest_skillopt.core.calls import Reply
-from pytest_skillopt.core.types import Edit, Item, Skill, Verdict
+from pytest_skillopt.core.types import Edit, Item, Skill
 from pytest_skillopt.coverage.measuring import Coverage, State
 from pytest_skillopt.coverage.pruner import Pruner
-from pytest_skillopt.coverage.record import measure_and_record
+from pytest_skillopt.coverage.record import recording
 from pytest_skillopt.coverage.work import pruning_items
 from pytest_skillopt.evidence.no_worse import is_no_worse, items_to_rule_out
-from pytest_skillopt.jobs.held_out import HeldOut
-from pytest_skillopt.jobs.on_suite import judge_on_suite
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.small_suite import repeat_calls
-from pytest_skillopt.jobs.within_budget import within_budget
 from pytest_skillopt.models import prices
+from pytest_skillopt.runs.folder import HISTORY
+from pytest_skillopt.runs.of_training import Cut, EditText, Pruning, RefusedCut, RefusedEdit, Size
 from pytest_skillopt.runs.trained_skill import write_best
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.parts import Part, skill_tokens
-from pytest_skillopt.training.history import edit_record
-from pytest_skillopt.training.stages.optimizer import Optimizer
+from pytest_skillopt.training import Judge, Optimizer
 
 REQUESTS = 1000
 
@@ -34,7 +30,7 @@ async def prune(run: Run) -> None:
 class _Job:
     def __init__(self, run: Run) -> None:
         plan = run.plan
-        self._run, self._plan, self._budget = run, plan, run.session.budget
+        self._run, self._plan, self._judge = run, plan, Judge(run)
         self._settings = plan.suite.settings.train
         self._coverage = Coverage(run, pruning_items(plan))
         self._optimizer = Optimizer(run.model("optimizer"), plan.suite.settings, run.session.registry.checks)
@@ -42,35 +38,17 @@ class _Job:
 
     async def run(self) -> None:
         run = self._run
-        run.result.update(verdict=Verdict.NO_HELD_OUT, held_out=None, validation=None, edits=[], removed=[])
-        run.folder.write("initial_skill.md", self._plan.skill.encode())
-        run.folder.write_json("history.json", {"steps": []})
+        run.folder.write_json(HISTORY, {"steps": []})
         try:
-            self._keep_back_the_report()
-            spent = await within_budget(run, self._shorten)
-            async with self._budget.clock():
-                await self._judge(self._pruner.skill)
+            await self._judge.after(self._shorten, lambda: self._pruner.skill)
         finally:
             write_best(run.folder, self._plan.skill, self._pruner.skill, self._plan.skill_path)
-            run.result["prune"] = self._record()
-        if spent:
-            raise spent
-
-    async def _judge(self, shorter: Skill) -> None:
-        if self._plan.suite.is_small:
-            self._run.result["variations"] = None
-            await judge_on_suite(self._run, shorter, [])
-        else:
-            await HeldOut(self._run).judge(shorter)
-
-    def _keep_back_the_report(self) -> None:
-        plan, registry = self._plan, self._run.session.registry
-        held_out = sum(plan.rollout_calls(plan.splits["test"], registry).values())
-        self._budget.reserved = 2 * held_out + repeat_calls(plan, registry).total()
+            run.record.prune = self._record()
 
     async def _shorten(self) -> None:
         coverage, pruner = self._coverage, self._pruner
-        await measure_and_record(self._run, coverage)
+        with recording(self._run, coverage):
+            await coverage.measure()
         await pruner.drop(coverage.having(State.HARMFUL), coverage.passing)
         items = self._items_to_keep()
         untested = coverage.having(State.UNTESTED) if self._settings.prune_untested else []
@@ -100,34 +78,37 @@ class _Job:
                 spare.append(part)
         return spare
 
-    def _record(self) -> dict[str, Any]:
-        pruner, held_out, margin = self._pruner, self._run.result["held_out"], self._settings.prune_margin
+    def _record(self) -> Pruning:
+        pruner, held_out, margin = self._pruner, self._run.record.held_out, self._settings.prune_margin
         changed = pruner.skill != self._plan.skill
         no_worse = changed and is_no_worse(held_out, margin)
-        return {
-            "before": self._size(self._plan.skill),
-            "after": self._size(pruner.skill),
-            "dropped": [self._change(part) for part in pruner.dropped],
-            "condensed": [self._change(edit) for edit in pruner.condensed],
-            "refused": [{**self._change(refusal.change), "reason": refusal.reason} for refusal in pruner.refusals],
-            "untested_kept": len(self._kept(self._coverage.having(State.UNTESTED))),
-            "margin": margin,
-            "no_worse": no_worse,
-            "items_to_settle": items_to_rule_out(held_out, margin) if changed and not no_worse else None,
-        }
+        return Pruning(
+            before=self._size(self._plan.skill),
+            after=self._size(pruner.skill),
+            dropped=[self._cut(part) for part in pruner.dropped],
+            condensed=[EditText.of(edit) for edit in pruner.condensed],
+            refused=[self._refused(refusal.change, refusal.reason) for refusal in pruner.refusals],
+            untested_kept=len(self._kept(self._coverage.having(State.UNTESTED))),
+            margin=margin,
+            no_worse=no_worse,
+            items_to_settle=items_to_rule_out(held_out, margin) if changed and not no_worse else None,
+        )
 
     def _kept(self, parts: Sequence[Part]) -> list[Part]:
         if self._settings.prune_untested:
             return []
         return [part for part in parts if part not in self._pruner.dropped]
 
-    def _size(self, skill: Skill) -> dict[str, Any]:
+    def _size(self, skill: Skill) -> Size:
         tokens, target = skill_tokens(skill), self._run.session.providers[self._plan.models["target"]]
         cost = prices.cost(target, Reply("", tokens, 0))
-        return {"tokens": tokens, "cost_per_1000_requests": None if cost is None else REQUESTS * cost}
+        return Size(tokens=tokens, cost_per_1000_requests=None if cost is None else REQUESTS * cost)
 
-    def _change(self, change: Part | Edit) -> dict[str, Any]:
+    def _cut(self, part: Part) -> Cut:
+        file = part.file or self._plan.skill_path.name
+        return Cut(file=file, title=part.title, lines=part.lines, state=self._coverage.state(part))
+
+    def _refused(self, change: Part | Edit, reason: str) -> RefusedCut | RefusedEdit:
         if isinstance(change, Edit):
-            return dict(edit_record(change))
-        file = change.file or self._plan.skill_path.name
-        return {"file": file, "title": change.title, "lines": change.lines, "state": self._coverage.state(change)}
+            return RefusedEdit.of(change, reason=reason)
+        return RefusedCut(**dict(self._cut(change)), reason=reason)

@@ -2,33 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 from pytest_skillopt.core.types import Outcome, Skill
 from pytest_skillopt.coverage.measuring import Coverage, State
+from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.report.coverage import COVERAGE_TEXTS
+from pytest_skillopt.runs.folder import COVERAGE_TEXTS
+from pytest_skillopt.runs.of_evaluation import CoverageRecord, Section
 from pytest_skillopt.skills.parts import Part, parts_of
 
 
-async def measure_and_record(
-    run: Run,
-    coverage: Coverage,
-    known: Iterable[Outcome] = (),
-    *,
-    minimum: float | None = None,
-    earlier: Skill | None = None,
-) -> None:
-    """Measure coverage, and put it in the run's result.
-
-    A run that stops early still records what it found. `earlier` is the baseline's skill.
-    """
-    try:
+async def measure(
+    run: Run, known: Iterable[Outcome], *, minimum: float | None = None, earlier: Skill | None = None
+) -> Coverage:
+    """The coverage of the run's skill by its items. `known` are their outcomes, and `earlier` the baseline's skill."""
+    coverage = Coverage(run, run.plan.items)
+    with recording(run, coverage, minimum, earlier):
         await coverage.measure(known)
+    return coverage
+
+
+@contextmanager
+def recording(
+    run: Run, coverage: Coverage, minimum: float | None = None, earlier: Skill | None = None
+) -> Iterator[None]:
+    """Put the coverage in the run's record, as far as it has got if the run stops."""
+    try:
+        yield
     finally:
-        record = _record(coverage, run.plan.skill_path.name, minimum, earlier)
-        run.result["coverage"] = {**record, "suites_own_skill": run.plan.skill == run.plan.suite.skill}
+        run.record.coverage = _record(run.plan, coverage, minimum, earlier)
         run.folder.write_json(COVERAGE_TEXTS, {"texts": [part.text for part in coverage.parts]})
     if not coverage.finished:
         run.caveats.append(
@@ -37,30 +41,26 @@ async def measure_and_record(
         )
 
 
-def _record(coverage: Coverage, skill_file: str, minimum: float | None, earlier: Skill | None) -> dict[str, Any]:
+def _record(plan: Plan, coverage: Coverage, minimum: float | None, earlier: Skill | None) -> CoverageRecord:
     total = sum(part.tokens for part in coverage.parts)
     needed = sum(part.tokens for part in coverage.having(State.NEEDED))
     percent = round(100 * needed / total, 1) if total else 0.0
     unchanged = {_words(part) for part in parts_of(earlier)} if earlier else None
-    sections = []
-    for part in coverage.parts:
-        changed = None if unchanged is None else _words(part) not in unchanged
-        where = {"file": part.file or skill_file, "title": part.title, "lines": part.lines, "tokens": part.tokens}
-        sections.append({**where, **_evidence(coverage, part), "changed": changed})
-    return {
-        "percent": percent,
-        "tokens": total,
-        "needed_tokens": needed,
-        "items": len(coverage.items),
-        "complete": coverage.finished,
-        "fail_under": minimum,
-        "under_minimum": minimum is not None and percent < minimum,
-        "pass_without_skill": coverage.pass_without_skill,
-        "sections": sections,
-    }
+    return CoverageRecord(
+        percent=percent,
+        tokens=total,
+        needed_tokens=needed,
+        items=len(coverage.items),
+        complete=coverage.finished,
+        fail_under=minimum,
+        under_minimum=minimum is not None and percent < minimum,
+        pass_without_skill=coverage.pass_without_skill,
+        sections=[_section(coverage, part, plan.skill_path.name, unchanged) for part in coverage.parts],
+        suites_own_skill=plan.skill == plan.suite.skill,
+    )
 
 
-def _evidence(coverage: Coverage, part: Part) -> dict[str, Any]:
+def _section(coverage: Coverage, part: Part, skill_file: str, unchanged: set[str] | None) -> Section:
     covers = {cover: ids for cover, ids in coverage.covers.items() if part in cover}
     items = {
         State.NEEDED: coverage.needed_by[part],
@@ -71,7 +71,17 @@ def _evidence(coverage: Coverage, part: Part) -> dict[str, Any]:
     }
     others = {coverage.parts.index(other) for cover in covers for other in cover if other != part}
     state = coverage.state(part)
-    return {"state": state, "items": items[state], "harms": coverage.harms[part], "covered_by": sorted(others)}
+    return Section(
+        file=part.file or skill_file,
+        title=part.title,
+        lines=part.lines,
+        tokens=part.tokens,
+        state=state,
+        items=items[state],
+        harms=coverage.harms[part],
+        covered_by=sorted(others),
+        changed=None if unchanged is None else _words(part) not in unchanged,
+    )
 
 
 def _words(part: Part) -> str:

@@ -11,27 +11,26 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.threads import gather
-from pytest_skillopt.core.types import SPLITS, Item, Verdict, mean_scores
+from pytest_skillopt.core.types import SPLITS, Item, mean_scores
 from pytest_skillopt.coverage.measuring import Coverage, State
-from pytest_skillopt.coverage.record import measure_and_record
-from pytest_skillopt.coverage.work import require_parts
+from pytest_skillopt.coverage.record import measure
+from pytest_skillopt.coverage.work import coverage_items, require_parts
 from pytest_skillopt.drafting import OF_ANOTHER_SPLIT, Draft, Growth, Source, Wave, draft, writer_for
-from pytest_skillopt.evidence.ablation import fails, passes
+from pytest_skillopt.evidence import fails, passes
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import Roles, with_models
-from pytest_skillopt.jobs.dispatch import carry_out
+from pytest_skillopt.jobs.dispatch import carry_out_one
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.jobs.trials import Trials
 from pytest_skillopt.report.coverage import headline
-from pytest_skillopt.report.wording import usage_sentence
+from pytest_skillopt.report.wording import usage_lines
 from pytest_skillopt.skills.parts import Part, without
 from pytest_skillopt.suites.loading import load_suites
 
 DRAFTS_A_PART, KEPT_A_PART, ROUNDS = 4, 2, 2
 _ONLY_COVERAGE = ("evaluation.coverage=true", "evaluation.repeats=1", "evaluation.compare=[]")
-_BAD_INPUT = 4
 
 
 def grow_uncovered(
@@ -51,14 +50,12 @@ def grow_uncovered(
         await _cover(run, await _measure(run, say), growth, wanted, say)
         added.extend(growth.items)
 
-    asyncio.run(carry_out([plan], session, job))
-    for broker in session.brokers.values():
-        say(*(usage_sentence(role, vars(used)) for role, used in broker.usage.items() if used.calls or used.cached))
-    (conclusion,) = session.conclusions
-    if conclusion.exit_code == _BAD_INPUT:
-        raise InputError(conclusion.message)
-    if conclusion.message:
-        raise Stopped(StopReason.BACKEND, conclusion.message)
+    record = asyncio.run(carry_out_one(plan, session, job))
+    say(*usage_lines(record.usage))
+    if record.stop_reason is StopReason.BAD_INPUT:
+        raise InputError(record.message)
+    if record.message:
+        raise Stopped(record.stop_reason, record.message)
     return added
 
 
@@ -82,14 +79,14 @@ def _plan(suite: Suite, split: str, options: Options, registry: Registry) -> Pla
 
 async def _measure(run: Run, say: Callable[..., None]) -> Coverage:
     """The run is stored as an evaluation that has no gate."""
-    coverage = Coverage(run, run.plan.items)
-    run.result.update(verdict=Verdict.NO_HELD_OUT, held_out=None, gate=None, repeats=None, comparison=[])
-    run.folder.write("skill.md", coverage.skill.encode())
-    outcomes = list((await run.evaluate(coverage.skill, coverage.items, "evaluate")).values())
+    skill, items = run.plan.skill, coverage_items(run.plan.items)
+    run.folder.write("skill.md", skill.encode())
+    outcomes = list((await run.evaluate(skill, items, "evaluate")).values())
     run.folder.write_predictions("eval", outcomes)
-    run.result["score"] = mean_scores(outcomes)
-    await measure_and_record(run, coverage, [outcome for outcome in outcomes if outcome.scored])
-    say(headline(run.result["coverage"]))
+    run.record.score = mean_scores(outcomes)
+    coverage = await measure(run, [outcome for outcome in outcomes if outcome.scored])
+    assert run.record.coverage
+    say(headline(run.record.coverage))
     return coverage
 
 

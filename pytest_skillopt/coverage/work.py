@@ -8,7 +8,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.skills.parts import parts_of
-from pytest_skillopt.training.work import Estimate, Work
+from pytest_skillopt.training import Estimate, Work
 
 #: How often pruning asks the optimizer to condense.
 CONDENSE_ROUNDS = 2

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from typing import Any
 
 from pytest_skillopt.core.errors import StopReason
 
@@ -32,9 +30,8 @@ def for_the_page(message: str) -> str:
     return f"{text.rstrip()}\n{_NEW_KEY}" if _ABOUT_A_KEY.search(text) else text
 
 
-def next_step(result: Mapping[str, Any]) -> str:
-    """For a run that did not finish. One that was killed has no result."""
-    reason = result.get("stop_reason", StopReason.INTERRUPTED)
+def next_step(reason: StopReason) -> str:
+    """For a run that did not finish."""
     if reason == StopReason.INTERRUPTED:
         return "Resume goes on from here. No reply is paid for twice."
     if reason.startswith("budget_"):

@@ -9,7 +9,7 @@ from flask import Flask, Response, abort, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.errors import InputError, StopReason
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.dashboard import advice, arguments
 from pytest_skillopt.dashboard.jobs import Jobs
@@ -19,6 +19,7 @@ from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
 from pytest_skillopt.dashboard.suites import Suites
 from pytest_skillopt.jobs.live import ask_to_stop
 from pytest_skillopt.report.page.rendering import asset, content_policy, run_page
+from pytest_skillopt.runs import load_run
 from pytest_skillopt.runs.folder import RESULT
 
 HEADERS = {
@@ -112,9 +113,9 @@ class _Routes:
 
     def report(self, name: str) -> ResponseReturnValue:
         # Rendered afresh: a stored page may have come with a cloned repository, and could read the token.
-        if not (run := self._run(name)).json(RESULT):
+        if not (run := self._run(name)).has(RESULT):
             abort(404, "This run has no report yet.")
-        return run_page(run), {"Content-Security-Policy": "sandbox allow-scripts"}
+        return run_page(load_run(run)), {"Content-Security-Policy": "sandbox allow-scripts"}
 
     def suites(self) -> ResponseReturnValue:
         return self._suites.listing()
@@ -127,7 +128,8 @@ class _Routes:
         if detail["status"] in ("stopped", "failed", "killed"):
             flags = arguments.recorded_flags(run)[0]
             detail["budget"] = {key: value for key, value in vars(flags).items() if key.startswith("max_")}
-            detail["next"] = advice.next_step(run.json(RESULT))
+            # One that was killed has no record.
+            detail["next"] = advice.next_step(load_run(run).stop_reason if run.has(RESULT) else StopReason.INTERRUPTED)
         return detail
 
     def job(self, number: int) -> ResponseReturnValue:

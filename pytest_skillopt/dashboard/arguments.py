@@ -14,8 +14,9 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import SPLITS
 from pytest_skillopt.dashboard.runs import ConfinedRun, Runs
 from pytest_skillopt.dashboard.suites import Suites
-from pytest_skillopt.gate.plan import NO_SKILL
+from pytest_skillopt.gate import NO_SKILL
 from pytest_skillopt.models.specs import ROLES
+from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import BEST_SKILL, MANIFEST
 
 #: Providers that start no program. No address is taken either, since a key could be sent to it.
@@ -53,14 +54,14 @@ def for_new_job(choices: Choices, suites: Suites, runs: Runs) -> list[str]:
 
 def for_resuming(run: ConfinedRun, choices: Choices, suites: Suites, runs: Runs) -> list[str]:
     """The run's recorded choices pass the same checks as a browser's. `choices` has the new budget."""
-    manifest, (flags, others) = run.json(MANIFEST), recorded_flags(run)
-    suite, skill = run.recorded_path("suite_path"), run.recorded_path("skill_path")
+    manifest, (flags, others) = load_manifest(run), recorded_flags(run)
+    suite, skill = run.at(manifest.suite_path), run.at(manifest.skill_path)
     if suite not in suites.folders().values():
         raise InputError("this run's suite is not one of the dashboard's. Resume it in a terminal.")
     if others:
         raise InputError(f"the dashboard does not pass {others[0]}. Resume this run in a terminal.")
     job = ["--skillopt-train"]
-    if manifest["mode"] != "train":
+    if manifest.mode != "train":
         if source := next((one for one in runs.by_id().values() if one.path == skill.parent), None):
             skill = _best_of(source)
         elif not skill.is_relative_to(suite) or (skill.parent / MANIFEST).exists():
@@ -68,7 +69,7 @@ def for_resuming(run: ConfinedRun, choices: Choices, suites: Suites, runs: Runs)
         job = [f"--skillopt-eval={skill}", *([f"--skillopt-split={flags.split}"] if flags.split else [])]
     fresh = ["--skillopt-no-cache"] if flags.no_cache else []
     limits = _limits({**choices, "concurrency": flags.concurrency})
-    return [*job, str(suite), *_settings(suites, suite, manifest["overrides"]), *limits, *fresh]
+    return [*job, str(suite), *_settings(suites, suite, manifest.overrides), *limits, *fresh]
 
 
 def recorded_flags(run: ConfinedRun) -> tuple[argparse.Namespace, list[str]]:
@@ -84,7 +85,7 @@ def recorded_flags(run: ConfinedRun) -> tuple[argparse.Namespace, list[str]]:
     for name in ("--skillopt-train", "-q", "-v"):
         parser.add_argument(name, action="count")
     try:
-        flags, rest = parser.parse_known_args(run.json(MANIFEST)["command"][1:])
+        flags, rest = parser.parse_known_args(load_manifest(run).command[1:])
     except argparse.ArgumentError as error:
         raise InputError(f"this run's command cannot be read ({error}). Resume it in a terminal.") from None
     return flags, [word for word in rest if word.startswith("-") or "::" in word]
@@ -92,7 +93,7 @@ def recorded_flags(run: ConfinedRun) -> tuple[argparse.Namespace, list[str]]:
 
 def _best_of(run: ConfinedRun) -> Path:
     # pytest scores a trained skill with the settings that its run recorded, so they are checked too.
-    for text in run.json(MANIFEST)["overrides"]:
+    for text in load_manifest(run).overrides:
         _setting(text)
     if not run.holds(BEST_SKILL):
         raise InputError(f"{run.path / BEST_SKILL} leads out of the run's folder. Evaluate it in a terminal.")

@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.calibration.labels import add_label, read_labels
-from pytest_skillopt.calibration.picking import TO_MARK, pick, unmarked
+from pytest_skillopt.calibration import TO_MARK, add_label, pick, read_labels, unmarked
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite

@@ -6,19 +6,18 @@ import threading
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import relative
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import printable
 from pytest_skillopt.dashboard.advice import for_the_page
-from pytest_skillopt.jobs.live import LIVE, LOG
+from pytest_skillopt.jobs.live import LIVE, LOG, earlier_usage
 from pytest_skillopt.report import coverage, evaluation, pruning, wording
-from pytest_skillopt.report.decision import decide
-from pytest_skillopt.report.identity import skill_version
-from pytest_skillopt.runs.folder import BEST_SKILL, MANIFEST, RESULT, RunFolder, stored_runs
+from pytest_skillopt.runs import RunRecord, load_manifest, load_run
+from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder, stored_runs
 
 MOST_RUNS, MOST_ITEMS, MOST_LOG_LINES = 200, 400, 500
 #: When there are too many items to show, these are the last to be left out.
@@ -47,6 +46,9 @@ class ConfinedRun(RunFolder):
     def holds(self, name: str) -> bool:
         return (self.path / name).resolve().is_relative_to(self.path.resolve())
 
+    def has(self, name: str) -> bool:
+        return self.holds(name) and super().has(name)
+
     def text(self, name: str) -> str:
         return super().text(name) if self.holds(name) else ""
 
@@ -57,9 +59,6 @@ class ConfinedRun(RunFolder):
         if not self.holds(name):
             raise InputError(f"{self.path / name} leads out of the run's folder. Remove the link.")
         super().write(name, content)
-
-    def recorded_path(self, key: str) -> Path:
-        return (self.path / str(self.json(MANIFEST)[key])).resolve()
 
 
 class Runs:
@@ -89,19 +88,19 @@ class Runs:
         known = {"id": run.id, "suite": run.path.parent.name}
         try:
             running = self.is_running(run)
-            manifest, result = run.json(MANIFEST), run.json(RESULT)
-            is_scripted = (result or run.json(LIVE)).get("run_type", "live") != "live"
+            manifest, record = load_manifest(run), load_run(run) if run.has(RESULT) else None
+            is_scripted = (record.run_type if record else run.json(LIVE).get("run_type", "live")) != "live"
             return {
                 **known,
-                "mode": manifest["mode"],
-                "started": manifest["started"],
-                "suite_id": relative(run.recorded_path("suite_path")),
-                "skill": relative(run.recorded_path("skill_path")),
-                "skill_version": skill_version(manifest),
-                "models": manifest["models"],
-                "status": result.get("status") or ("running" if running else "killed"),
-                "verdict": _verdict(result),
-                "headline": printable(_headline(result)),
+                "mode": manifest.mode,
+                "started": manifest.started,
+                "suite_id": relative(run.at(manifest.suite_path)),
+                "skill": relative(run.at(manifest.skill_path)),
+                "skill_version": manifest.skill_version,
+                "models": manifest.models,
+                "status": record.status if record else ("running" if running else "killed"),
+                "verdict": _verdict(record) if record else "",
+                "headline": printable(_headline(record)) if record else "",
                 "scripted": is_scripted,
                 "label": wording.SCRIPTED if is_scripted else "",
                 "has_best": (run.path / BEST_SKILL).is_file(),
@@ -113,17 +112,17 @@ class Runs:
         brief = self.brief(run)
         if brief["status"] == "damaged":
             return brief
-        live, result = run.json(LIVE), run.json(RESULT)
+        live, record = run.json(LIVE), load_run(run) if run.has(RESULT) else None
         states = {key: state.replace("_", "-") for key, state in live.get("items", {}).items()}
         if brief["status"] != "running":
             states = {key: "queued" if state == "running" else state for key, state in states.items()}
-        usage = live.get("usage_total", {})
+        usage = earlier_usage(run)
         shown = set(sorted(states, key=lambda key: states[key] not in _NOTABLE)[:MOST_ITEMS])
         return {
             **brief,
-            "message": for_the_page(printable(result.get("message", ""))),
-            "decision": asdict(decide(run.json(MANIFEST), result)) if result else None,
-            "has_report": bool(result),
+            "message": for_the_page(printable(record.message)) if record else "",
+            "decision": record.decision.as_json() if record else None,
+            "has_report": bool(record),
             "phase": live.get("phase", ""),
             "best": _best(live),
             "items_of": _WHOSE_ITEMS.get(live.get("items_of", ""), live.get("items_of", "")),
@@ -137,18 +136,18 @@ class Runs:
 def _best(live: Mapping[str, Any]) -> str:
     if not live.get("best"):
         return ""
-    return wording.passed(live["best"]) + (", the first skill" if live.get("best_is_first") else "")
+    return wording.passed(Score.model_validate(live["best"])) + (
+        ", the first skill" if live.get("best_is_first") else ""
+    )
 
 
-def _verdict(result: Mapping[str, Any]) -> str:
-    if gate := result.get("gate"):
-        return "passing" if gate["passed"] and not coverage.failure(result) else "failing"
-    return str(result["verdict"]) if result.get("held_out") else ""
+def _verdict(record: RunRecord) -> str:
+    if record.gate:
+        return "passing" if record.gate.passed and not coverage.failure(record) else "failing"
+    return record.verdict if record.held_out else ""
 
 
-def _headline(result: Mapping[str, Any]) -> str:
-    if not result:
-        return ""
-    if result["mode"] == "train":
-        return pruning.conclusion(result)[1]
-    return next(iter(evaluation.summary_lines(result)), "")
+def _headline(record: RunRecord) -> str:
+    if record.mode == "train":
+        return pruning.conclusion(record)[1]
+    return next(iter(evaluation.summary_lines(record)), "")

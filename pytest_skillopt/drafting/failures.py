@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.suite import Suite
@@ -15,7 +14,8 @@ from pytest_skillopt.core.text import digest, one_line, redact
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.report.wording import unmet
-from pytest_skillopt.runs.folder import stored_runs, suite_of
+from pytest_skillopt.runs import suite_of
+from pytest_skillopt.runs.folder import Prediction, stored_runs
 from pytest_skillopt.suites.splits import family_of
 
 #: A run's predictions, those of its last skill first.
@@ -63,7 +63,7 @@ def _of_item(item: Item, why: str, suite: Suite, output: Path) -> Failure:
     raise InputError(f"{item.id} has not failed in any run in {output}. Run --skillopt-eval first, or pass --output.")
 
 
-def _predictions(suite: Suite, output: Path) -> Iterator[Mapping[str, Any]]:
+def _predictions(suite: Suite, output: Path) -> Iterator[Prediction]:
     for run in stored_runs(output):
         if suite_of(run) == suite.root:
             for name in _PREDICTIONS:

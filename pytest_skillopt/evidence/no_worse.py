@@ -3,32 +3,30 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from typing import Any
 
+from pytest_skillopt.evidence.comparison import Comparison
 from pytest_skillopt.evidence.statistics import paired_interval
 
 _MOST_ITEMS = 100_000
 
 
-def is_no_worse(held_out: Mapping[str, Any] | None, margin: float) -> bool:
+def is_no_worse(held_out: Comparison | None, margin: float) -> bool:
     """The score did not fall, and the 95% interval rules out a loss of more than the margin.
 
     An item that errored might have been lost, so it counts as a loss.
     """
-    if not held_out or held_out["delta"]["hard"] < 0:
+    if not held_out or held_out.delta.hard < 0:
         return False
-    delta, unscored = held_out["delta"], held_out["unscored"]
-    low, _ = paired_interval(delta["fixed"], delta["broken"] + unscored, held_out["items"] + unscored)
-    return low >= -margin
+    delta, unscored = held_out.delta, held_out.unscored
+    return paired_interval(delta.fixed, delta.broken + unscored, held_out.families + unscored)[0] >= -margin
 
 
-def items_to_rule_out(held_out: Mapping[str, Any] | None, margin: float) -> int | None:
+def items_to_rule_out(held_out: Comparison | None, margin: float) -> int | None:
     """How many items would show it, if they changed at the same rates. None if the score fell."""
-    if not held_out or held_out["delta"]["hard"] < 0 or held_out["unscored"]:
+    if not held_out or held_out.delta.hard < 0 or held_out.unscored:
         return None
-    items: int = held_out["items"]
-    fixed, broken = (held_out["delta"][key] / items for key in ("fixed", "broken"))
+    items = held_out.families
+    fixed, broken = held_out.delta.fixed / items, held_out.delta.broken / items
     while items < _MOST_ITEMS:
         items = math.ceil(items * 1.02)
         if paired_interval(round(fixed * items), round(broken * items), items)[0] >= -margin:

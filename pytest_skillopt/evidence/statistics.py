@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 ALPHA = 0.05
-_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 _Z_POWER = NormalDist().inv_cdf(0.8)
 #: Past this variance the normal curve is as good as the exact sum, which grows with the square of the items.
 _NORMAL_VARIANCE = 100
@@ -41,7 +42,7 @@ def paired_interval(wins: int, losses: int, items: int) -> tuple[float, float]:
         b = (2 * items - wins + losses) * change - wins - losses
         root = math.sqrt(max(b * b + 8 * items * losses * change * (1 - change), 0))
         variance = items * ((root - b) / (2 * items) + change * (1 - change))
-        return (wins - losses - items * change) ** 2 <= _Z**2 * variance
+        return (wins - losses - items * change) ** 2 <= Z**2 * variance
 
     def edge(outside: float) -> float:
         inside = observed
@@ -58,7 +59,7 @@ def items_to_settle(wins: int, losses: int, items: int) -> int | None:
     if wins == losses:
         return None
     change, changed = abs(wins - losses) / items, (wins + losses) / items
-    normal = ((_Z * math.sqrt(changed) + _Z_POWER * math.sqrt(changed - change**2)) / change) ** 2
+    normal = ((Z * math.sqrt(changed) + _Z_POWER * math.sqrt(changed - change**2)) / change) ** 2
     # The exact test is stricter than the normal one, by about one changed item.
     return max(items + 1, math.ceil(normal + 1 / change), math.ceil(6 / change))
 
@@ -95,3 +96,27 @@ def _chances(first: Rate, second: Rate) -> list[float]:
         math.comb(second.runs, k) * math.comb(first.runs, passes - k) / math.comb(runs, passes)
         for k in range(min(passes, second.runs) + 1)
     ]
+
+
+def sums_of(size: int, values: Sequence[int]) -> dict[int, float]:
+    """The chance of each sum, when so many of the values are drawn."""
+    ways: list[Counter[int]] = [Counter({0: 1}), *(Counter() for _ in range(size))]
+    for value in values:
+        for taken in reversed(range(size)):
+            for total, number in ways[taken].items():
+                ways[taken + 1][total + value] += number
+    return {total: number / math.comb(len(values), size) for total, number in ways[size].items()}
+
+
+def two_sided(chances: Iterable[Mapping[int, float]], observed: int) -> float:
+    """The exact p-value of the observed sum of independent terms, given each term's distribution."""
+    totals: Mapping[int, float] = {0: 1.0}
+    for term in chances:
+        grown: defaultdict[int, float] = defaultdict(float)
+        for total, so_far in totals.items():
+            for value, chance in term.items():
+                grown[total + value] += so_far * chance
+        totals = grown
+    above = sum(chance for total, chance in totals.items() if total >= observed)
+    below = sum(chance for total, chance in totals.items() if total <= observed)
+    return min(1.0, 2 * min(above, below))

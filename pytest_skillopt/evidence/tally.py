@@ -1,12 +1,13 @@
-"""What a skill is compared with: another skill, and how it did on each item."""
+"""How often an item passed with one skill."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from pytest_skillopt.core.types import Outcome, Status
+from pytest_skillopt.core.results import Score
+from pytest_skillopt.core.types import Outcome, Status, mean_scores
+from pytest_skillopt.evidence.designs import Answer
 from pytest_skillopt.evidence.statistics import Rate
 
 
@@ -48,6 +49,11 @@ class Tally:
         return Rate(self.passed, self.runs)
 
     @property
+    def answer(self) -> Answer | None:
+        """All its runs as one."""
+        return Answer(self.rate.share, self.soft) if self.runs else None
+
+    @property
     def ran(self) -> list[int]:
         """The indexes of the checks that ran."""
         return [index for index, passes in enumerate(self.checks) if passes is not None]
@@ -62,8 +68,9 @@ class Tally:
         return any(0 < rate.passed < rate.runs for rate in self.rates)
 
 
-def score(tallies: Iterable[Tally]) -> dict[str, Any]:
-    """In the shape of `mean_scores`, counting every run."""
+def score(tallies: Iterable[Tally]) -> Score:
+    """Counting every run."""
     total = sum(tallies, Tally(0, 0, ()))
-    means = {"hard": total.rate.share, "soft": round(total.soft, 12)} if total.runs else {"hard": None, "soft": None}
-    return {**means, "passed": total.passed, "items": total.runs}
+    if not total.runs:
+        return mean_scores(())
+    return Score(hard=total.rate.share, soft=round(total.soft, 12), passed=total.passed, items=total.runs)

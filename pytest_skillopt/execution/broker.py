@@ -6,9 +6,8 @@ import asyncio
 import time
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
 
-from pytest_skillopt.core.calls import Receipt, Reply, Ticket
+from pytest_skillopt.core.calls import Receipt, Reply, Ticket, Usage
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.execution.budget import Budget
 from pytest_skillopt.execution.cache import CallStore
@@ -18,19 +17,6 @@ from pytest_skillopt.models.specs import Providers
 
 #: A worker answers a cancelled rollout at once, unless it hangs.
 DRAIN_SECONDS = 5.0
-
-
-@dataclass
-class Usage:
-    #: Every attempt that was sent, failed ones too.
-    calls: int = 0
-    cached: int = 0
-    failed: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    #: Dollars; None once a call had no known price.
-    cost: float | None = 0.0
 
 
 class CallBroker:

@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.execution.broker import CallBroker
@@ -38,8 +38,8 @@ class Models:
         self._limiter.cap(provider.spec, *settings.model.rate_caps(role))
         return Model(provider, self._broker)
 
-    def used(self) -> dict[str, dict[str, Any]]:
-        return {role: dict(vars(used)) for role, used in self._broker.usage.items() if used.calls or used.cached}
+    def used(self) -> dict[str, Usage]:
+        return {role: used for role, used in self._broker.usage.items() if used.calls or used.cached}
 
 
 @asynccontextmanager

@@ -110,8 +110,24 @@ class Evaluator:
             await gather(lane() for _ in range(min(self._concurrency, len(items))))
         return tally.kept
 
+    async def again(
+        self, skill: Skill, items: Sequence[Item], number: int, phase: str = "", *, series: int = 0, fresh: bool = False
+    ) -> Scores:
+        """The items once more. Each `number` has its own wording, so it is new evidence even at temperature 0.
+
+        Another `series` shares no cached reply with this one. Errors are the caller's to judge. With no `phase` it
+        goes on beside the one that is being shown.
+        """
+        worded, repeat = reworded(skill, number), series + number
+        return await self(worded, items, phase, repeat=repeat, tolerant=True, fresh=fresh, quiet=not phase)
+
     def _limit_errors(self, tally: _Tally, total: int, phase: str) -> None:
         errors = len(tally.errors)
         allowed = max(1, self._plan.suite.settings.evaluation.max_error_rate * total)
         if errors > allowed or (not tally.scored and errors >= min(total, HOPELESS_ERRORS)):
             raise Stopped(StopReason.BACKEND, f"{errors} of {total} rollouts errored ({phase}): {tally.errors[-1]}")
+
+
+def reworded(skill: Skill, times: int) -> Skill:
+    """The skill with empty comments added: a change of text that means nothing."""
+    return skill.with_body(skill.body + "\n<!-- -->" * times) if times else skill

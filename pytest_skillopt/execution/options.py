@@ -25,6 +25,9 @@ class Limits:
 
 @dataclass(frozen=True)
 class GateOptions:
+    #: The skill to evaluate, or a folder of suites. None for training.
+    skill: str | None = None
+    split: str | None = None
     #: A file, "git:REF" or "none". Without it each suite uses its own.
     baseline: str | None = None
     record: bool = False
@@ -43,6 +46,8 @@ class Options:
     overrides: tuple[str, ...] = ()
     concurrency: int = 16
     limits: Limits = field(default_factory=Limits)
+    #: The suites, or folders of them.
+    paths: tuple[Path, ...] = ()
     use_cache: bool = True
     allow_exec: bool = False
     dry_run: bool = False

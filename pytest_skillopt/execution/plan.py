@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.extensions import Registry
@@ -17,8 +18,7 @@ from pytest_skillopt.execution.job import Job
 class Plan:
     """One suite's job: its skill, items, models and output folder."""
 
-    #: "train" or "eval".
-    mode: str
+    mode: Literal["train", "eval"]
     suite: Suite
     #: The first skill in training; the skill under test in evaluation.
     skill: Skill
@@ -38,6 +38,13 @@ class Plan:
     models: Mapping[str, ModelSpec] = field(default_factory=dict)
     agent: str = ""
     allow_exec: bool = False
+    #: A part of a trained skill, which is judged as that skill was, with no search.
+    picked: Skill | None = None
+
+    @property
+    def kind(self) -> str:
+        """Ends the name of the run's folder."""
+        return "pick" if self.picked else self.mode
 
     @property
     def items(self) -> list[Item]:

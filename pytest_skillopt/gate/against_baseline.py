@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from pytest_skillopt.core.atomic import to_json
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import count
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND, Change, Judgement, Pair, judge
+from pytest_skillopt.evidence import judge
+from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND, Change, Judgement, Pair
 from pytest_skillopt.evidence.tally import Tally, score
 from pytest_skillopt.gate.baseline_models import USE_TODAYS, changed_settings
-from pytest_skillopt.gate.baselines import scoring_models
 from pytest_skillopt.gate.plan import EvalPlan
-from pytest_skillopt.jobs import grader_record
+from pytest_skillopt.jobs import manifest
 from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_an_answer, require_scored, worst
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, prediction
+from pytest_skillopt.runs.of_evaluation import BaselineFacts, Gate, ItemChange, Passes
 from pytest_skillopt.suites.baseline import Baseline, item_hash
 
 #: Reruns are numbered apart from repeats, so that neither takes the other's cached replies.
@@ -26,7 +26,7 @@ FIRST_RERUN = 1000
 
 
 def model_names(plan: EvalPlan) -> dict[str, str]:
-    return scoring_models(grader_record.model_names(plan))
+    return {role: name for role, name in manifest.model_names(plan).items() if role in ("target", "grader")}
 
 
 class AgainstBaseline:
@@ -137,7 +137,7 @@ class AgainstBaseline:
             then, now = score(self._baseline.tallies.values()), model_names(self._plan.for_baseline())
             swaps = " and ".join(f"{role} {name}, not {now[role]}" for role, name in self._other_models.items())
             found.append(
-                f"The baseline comes from another model ({swaps}), where {then['passed']} of {then['items']} passed. "
+                f"The baseline comes from another model ({swaps}), where {then.passed} of {then.items} passed. "
                 "Its skill was scored again, so the gate compares the skills and not the models."
             )
         if drifted := list(self.changes.values()).count(Change.DRIFTED):
@@ -178,40 +178,32 @@ class AgainstBaseline:
         before, after = self._judgement.reruns[key]
         return after.check(index).share < before.check(index).share
 
-    def record(self) -> dict[str, Any]:
-        """For result.json."""
-        scored = self._plan.scored_ids
-        return {
-            "baseline": {
-                "source": self._baseline.source,
-                "same_skill": self._baseline.skill.fingerprint == self._plan.skill.fingerprint,
-                "changed_settings": changed_settings(self._plan),
-                "other_models": self._other_models,
-                "score": score(self.first[key][0] for key in self.first if key in scored),
-            },
-            "p_value": None if self.unchanged else self._judgement.p_value,
-            "changes": [self._change(key, change) for key, change in self.changes.items()],
-            **self._item_lists(),
-        }
+    def fill_in(self, gate: Gate) -> None:
+        plan, then, scored = self._plan, self._baseline, self._plan.scored_ids
+        gate.baseline = BaselineFacts(
+            source=then.source,
+            same_skill=then.skill.fingerprint == plan.skill.fingerprint,
+            changed_settings=changed_settings(plan),
+            other_models=self._other_models,
+            score=score(self.first[key][0] for key in self.first if key in scored),
+        )
+        gate.p_value = None if self.unchanged else self._judgement.p_value
+        gate.changes = [self._change(key, change) for key, change in self.changes.items()]
+        comparable = [item for split in then.splits for item in plan.splits.get(split, ())]
+        # An unsplit suite's items may move between splits as it grows.
+        splits = plan.suite.splits if plan.suite.unsplit else then.splits
+        remaining = {item.id for split in splits for item in plan.suite.splits.get(split, ())}
+        remaining |= {item.id for items in plan.suite.splits.values() for item in items if item.must_pass}
+        gate.added = [item.id for item in comparable if item.id not in then.hashes]
+        gate.removed = [key for key in then.hashes if key not in remaining]
+        gate.edited = [item.id for item in plan.items if then.hashes.get(item.id, item_hash(item)) != item_hash(item)]
 
-    def _change(self, key: str, change: Change) -> dict[str, Any]:
+    def _change(self, key: str, change: Change) -> ItemChange:
         before, after = self.totals(key)
         rates, check = (before.rate, after.rate), None
         # An item that fails either way is told by the check that moved.
         if not (before.passed or after.passed):
             index = max(after.ran, key=lambda one: abs(before.check(one).share - after.check(one).share))
             rates, check = (before.check(index), after.check(index)), self._draws[key][0].results[index].expected
-        return {"id": key, "change": change, "check": check, "before": rates[0]._asdict(), "after": rates[1]._asdict()}
-
-    def _item_lists(self) -> dict[str, list[str]]:
-        plan, then = self._plan, self._baseline
-        comparable = [item for split in then.splits for item in plan.splits.get(split, ())]
-        # An unsplit suite's items may move between splits as it grows.
-        splits = plan.suite.splits if plan.suite.unsplit else then.splits
-        remaining = {item.id for split in splits for item in plan.suite.splits.get(split, ())}
-        remaining |= {item.id for items in plan.suite.splits.values() for item in items if item.must_pass}
-        return {
-            "added": [item.id for item in comparable if item.id not in then.hashes],
-            "removed": [key for key in then.hashes if key not in remaining],
-            "edited": [item.id for item in plan.items if then.hashes.get(item.id, item_hash(item)) != item_hash(item)],
-        }
+        then, now = (Passes(passed=rate.passed, runs=rate.runs) for rate in rates)
+        return ItemChange(id=key, change=change, check=check, before=then, after=now)

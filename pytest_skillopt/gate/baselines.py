@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
@@ -15,7 +14,8 @@ from pytest_skillopt.execution.options import GateOptions
 from pytest_skillopt.gate.commit_baseline import GIT, at_commit, folders_of
 from pytest_skillopt.gate.git import snapshot
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
-from pytest_skillopt.runs.folder import MANIFEST, RunFolder
+from pytest_skillopt.runs import load_manifest
+from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.trained_skill import scored_skill
 from pytest_skillopt.suites.baseline import BASELINE_FILE, HASH_CHARS, Baseline, read_baseline, require_replaceable
 from pytest_skillopt.suites.layout import skill_in
@@ -68,24 +68,24 @@ def _from_file(path: Path, plan: EvalPlan) -> Baseline:
 
 def from_run(run: RunFolder, files: Mapping[str, bytes]) -> Baseline:
     """A training run's best skill with its held-out results, or for a small suite those on its items."""
-    manifest = run.json(MANIFEST)
-    small = bool(manifest.get("small"))
+    manifest = load_manifest(run)
+    small = manifest.small
     predictions = run.predictions("suite_best" if small else "test_best")
     try:
         baseline = Baseline(
             f"the {'results' if small else 'held-out results'} of {run.path.name}",
             scored_skill(run, files),
-            models=scoring_models(manifest["models"]),
-            settings=manifest.get("settings"),
+            models=manifest.scoring_models,
+            settings=manifest.settings,
             trained=True,
-            trained_on=tuple(manifest.get("trained_on", ())),
+            trained_on=tuple(manifest.trained_on),
         )
-        return with_results(baseline, predictions, SPLITS if small else ("test",))
+        return _with_results(baseline, predictions, SPLITS if small else ("test",))
     except (KeyError, TypeError):
         raise InputError(f"{run.path}: its held-out results are damaged. Train again.") from None
 
 
-def with_results(baseline: Baseline, predictions: Sequence[Mapping[str, Any]], splits: tuple[str, ...]) -> Baseline:
+def _with_results(baseline: Baseline, predictions: Sequence[Prediction], splits: tuple[str, ...]) -> Baseline:
     """The baseline with a run's stored results. An item may have several predictions, one for each repeat."""
     tallies: dict[str, Tally] = {}
     for row in predictions:
@@ -100,16 +100,12 @@ def with_results(baseline: Baseline, predictions: Sequence[Mapping[str, Any]], s
     )
 
 
-def scoring_models(models: Mapping[str, str]) -> dict[str, str]:
-    return {role: models[role] for role in ("target", "grader") if role in models}
-
-
-def _tally(row: Mapping[str, Any]) -> Tally:
+def _tally(row: Prediction) -> Tally:
     checks = []
     for check in row["evidence"]:
         status = check["status"]
         checks.append(None if status == Status.SKIPPED else int(status == Status.PASSED))
-    return Tally(1, int(row["hard"]), tuple(checks), row["soft"])
+    return Tally(1, int(row["hard"] or 0), tuple(checks), row["soft"] or 0)
 
 
 def _with_commit(plans: Sequence[EvalPlan], ref: str, registry: Registry) -> list[EvalPlan]:

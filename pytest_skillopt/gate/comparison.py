@@ -10,14 +10,14 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import redact
 from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
-from pytest_skillopt.evidence.verdict import compare
+from pytest_skillopt.evidence import compare, paired
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import with_models
 from pytest_skillopt.gate.plan import NO_SKILL, EvalPlan
-from pytest_skillopt.jobs.draws import evaluator, require_scored
+from pytest_skillopt.jobs.draws import as_selected, evaluator, require_scored
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.selection import as_selected
+from pytest_skillopt.runs.of_evaluation import ModelRow, NamedCheck, NoSkill
 
 
 def with_other_targets(plan: EvalPlan, options: Options, registry: Registry) -> EvalPlan:
@@ -50,17 +50,17 @@ def with_target(settings: Settings, name: str) -> Settings:
     return settings.model_copy(update={"model": model.model_copy(update=update)})
 
 
-async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[dict[str, Any]]:
+async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[ModelRow]:
     """One row for each target model. `scores` are the skill's on the main one."""
     rows = []
     for number, (role, agent) in enumerate({"target": plan.agent, **plan.other_targets}.items(), 1):
         variant = replace(plan, models={**plan.models, "target": plan.models[role]}, agent=agent)
         name, suffix = redact(str(plan.models[role])), f"_target_{number}" if number > 1 else ""
         skilled = await _score(run, variant, plan.skill, name, f"eval{suffix}") if suffix else scores
-        row: dict[str, Any] = {"model": name, "score": mean_scores(skilled.values()), "no_skill": None}
+        row = ModelRow(model=name, score=mean_scores(skilled.values()), no_skill=None)
         if NO_SKILL in plan.suite.settings.evaluation.compare:
             bare = await _score(run, variant, Skill(""), f"{name} with no skill", f"no_skill{suffix}")
-            row["no_skill"] = _without_skill(bare, skilled)
+            row.no_skill = _without_skill(bare, skilled)
         rows.append(row)
     return rows
 
@@ -73,12 +73,12 @@ async def _score(run: Run, plan: Plan, skill: Skill, phase: str, file: str) -> S
     return scores
 
 
-def _without_skill(bare: Scores, skilled: Scores) -> dict[str, Any]:
-    _, paired = compare(bare, skilled, same_skill=False)
+def _without_skill(bare: Scores, skilled: Scores) -> NoSkill:
+    found = compare(paired((bare, skilled)))
     results = [(key, result) for key, one in bare.items() for result in one.results if result.status != Status.SKIPPED]
-    return {
-        "score": mean_scores(bare.values()),
-        "delta": paired["delta"] if paired else None,
-        "checks": len(results),
-        "checks_passed": [{"id": key, "check": r.expected} for key, r in results if r.status is Status.PASSED],
-    }
+    return NoSkill(
+        score=mean_scores(bare.values()),
+        delta=found.delta if found else None,
+        checks=len(results),
+        checks_passed=[NamedCheck(id=key, check=r.expected) for key, r in results if r.status is Status.PASSED],
+    )

@@ -4,35 +4,34 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
-from typing import Any
 
 from pytest_skillopt.core.errors import Stopped, StopReason
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.threads import in_daemon_thread
 from pytest_skillopt.core.types import Outcome, Status, Verdict, mean_scores
-from pytest_skillopt.coverage.measuring import Coverage
-from pytest_skillopt.coverage.record import measure_and_record
+from pytest_skillopt.coverage import measure
+from pytest_skillopt.evidence import compare
 from pytest_skillopt.evidence.regression import Change
 from pytest_skillopt.evidence.tally import Tally
-from pytest_skillopt.evidence.verdict import compare_items
 from pytest_skillopt.execution.evaluator import Cutoff
 from pytest_skillopt.gate.against_baseline import AgainstBaseline, model_names
 from pytest_skillopt.gate.comparison import comparison
 from pytest_skillopt.gate.findings import Reasons, gate_findings
 from pytest_skillopt.gate.plan import EvalPlan
-from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_scored, store_so_far, worst
-from pytest_skillopt.jobs.held_out import copies_among, copy_caveats, kinship_of
+from pytest_skillopt.jobs.draws import Draws, as_selected, draw, evaluator, every, require_scored, store_so_far, worst
+from pytest_skillopt.jobs.kinship import copies_among, copy_caveats, kinship_of
 from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.selection import as_selected
 from pytest_skillopt.report.page.rendering import compile_template
+from pytest_skillopt.runs.of_evaluation import Gate, Repeats, SoFar
 from pytest_skillopt.suites.baseline import Baseline, item_hash, write_baseline
 
 
-async def evaluate(run: Run) -> None:
+async def gate(run: Run) -> None:
     plan = run.plan
     assert isinstance(plan, EvalPlan)
-    run.result.update(verdict=Verdict.NO_HELD_OUT, held_out=None, gate=None, repeats=None, comparison=[])
+    run.record.gate, run.record.repeats, run.record.comparison = None, None, []
     run.folder.write("skill.md", plan.skill.encode())
     against = None
     async with run.session.budget.clock():
@@ -46,7 +45,7 @@ async def evaluate(run: Run) -> None:
             against = AgainstBaseline(run, plan, plan.baseline, draws)
             await against.decide()
         if plan.suite.settings.evaluation.compare:
-            run.result["comparison"] = await comparison(run, plan, {key: one[0] for key, one in draws.items()})
+            run.record.comparison = await comparison(run, plan, {key: one[0] for key, one in draws.items()})
     _conclude(run, plan, draws, against)
     if plan.suite.settings.evaluation.measures_coverage:
         await _cover(run, plan, draws)
@@ -54,7 +53,7 @@ async def evaluate(run: Run) -> None:
 
 async def _prepare_report(run: Run) -> None:
     """The work that needs no answer is done while the models are waited for."""
-    run.result["copies"] = await in_daemon_thread(lambda: copies_among(run.plan.suite, run.plan.items))
+    run.record.copies = await in_daemon_thread(lambda: copies_among(run.plan.suite, run.plan.items))
     await in_daemon_thread(lambda: compile_template("eval.html"))
 
 
@@ -63,9 +62,7 @@ async def _cover(run: Run, plan: EvalPlan, draws: Draws) -> None:
     minimum = plan.suite.settings.evaluation.coverage_fail_under
     earlier = plan.baseline.skill if plan.baseline else None
     async with run.session.budget.clock():
-        await measure_and_record(run, Coverage(run, plan.items), known, minimum=minimum, earlier=earlier)
-    if run.result["coverage"]["under_minimum"]:
-        run.exit_code = 1
+        await measure(run, known, minimum=minimum, earlier=earlier)
 
 
 async def _first_pass(run: Run, plan: EvalPlan) -> Draws:
@@ -81,21 +78,21 @@ async def _first_pass(run: Run, plan: EvalPlan) -> Draws:
         )
     except BaseException:
         so_far = store_so_far(run, "eval", plan.items, arrived)
-        run.result["so_far"] = {**mean_scores(so_far), "planned": len(plan.items)}
+        run.record.so_far = SoFar(**dict(mean_scores(so_far)), planned=len(plan.items))
         raise
     outcomes = every(draws)
     run.folder.write_predictions("eval", map(worst, draws.values()))
     scored = plan.scored_ids
-    run.result["score"] = mean_scores(outcome for outcome in outcomes if outcome.item.id in scored)
+    score = run.record.score = mean_scores(outcome for outcome in outcomes if outcome.item.id in scored)
     if repeats > 1:
         run.folder.write_predictions("repeats", outcomes)
-        run.result["repeats"] = _repeats(draws, repeats)
+        run.record.repeats = _repeats(draws, repeats)
     try:
         require_scored(outcomes)
     except Stopped:
         run.findings.update(gate_findings(draws, Reasons("not judged: the run stopped" if plan.is_gated else "")))
         raise
-    if not run.result["score"]["items"]:
+    if not score.items:
         reason = next((result.evidence for outcome in outcomes for result in outcome.results), "it has no checks")
         raise Stopped(StopReason.BAD_INPUT, f"every check was skipped, so nothing was tested. The first: {reason}")
     if len(draws) < len(plan.items):
@@ -114,51 +111,51 @@ def _cutoff(run: Run, plan: EvalPlan) -> Cutoff | None:
     return Cutoff(failures, most) if most and not needs_every_item else None
 
 
-def _repeats(draws: Draws, repeats: int) -> dict[str, Any]:
-    """result.json's `repeats`, from the items that were scored every time."""
+def _repeats(draws: Draws, repeats: int) -> Repeats:
     tallies = {key: Tally.of(outcomes) for key, outcomes in draws.items()}
     passes = {key: tally.passed for key, tally in tallies.items() if tally.runs == repeats}
-    return {
-        "k": repeats,
-        "items": len(passes),
-        "pass_at_k": sum(passed > 0 for passed in passes.values()),
-        "pass_all_k": sum(passed == repeats for passed in passes.values()),
-        "flaky": {key: passed for key, passed in passes.items() if 0 < passed < repeats},
-    }
+    return Repeats(
+        k=repeats,
+        items=len(passes),
+        pass_at_k=sum(passed > 0 for passed in passes.values()),
+        pass_all_k=sum(passed == repeats for passed in passes.values()),
+        flaky={key: passed for key, passed in passes.items() if 0 < passed < repeats},
+    )
 
 
 def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline | None) -> None:
     """Decide whether CI may pass and, if it may, record the baseline that was asked for."""
     minimum = plan.suite.settings.evaluation.min_score
-    shortfall = _shortfall(run.result["score"], minimum)
+    assert run.record.score
+    shortfall = _shortfall(run.record.score, minimum)
     findings = gate_findings(draws, Reasons(_excuse(plan), shortfall, against))
     passed = all(found.outcome != "failed" for found in findings.values())
-    run.exit_code = 0 if passed else 1
     recorded = None
     if passed and plan.record_to:
         write_baseline(plan.record_to, _as_baseline(plan, draws))
         recorded = str(plan.record_to)
     run.findings.update(findings)
     must_pass = [key for key, outcomes in draws.items() if outcomes[0].item.must_pass]
-    run.result["gate"] = {
-        "passed": passed,
-        "plain": not plan.is_gated,
-        "regressions": against.regressions if against else [],
-        "must_pass_failed": [key for key in must_pass if not worst(draws[key]).hard],
-        "min_score": minimum,
-        "under_min_score": bool(shortfall),
-        "recorded": recorded,
-        **(against.record() if against else {"baseline": None}),
-    }
+    run.record.gate = Gate(
+        passed=passed,
+        plain=not plan.is_gated,
+        regressions=against.regressions if against else [],
+        must_pass_failed=[key for key in must_pass if not worst(draws[key]).hard],
+        min_score=minimum,
+        under_min_score=bool(shortfall),
+        recorded=recorded,
+        baseline=None,
+    )
     if against:
+        against.fill_in(run.record.gate)
         _note_verdict(run, plan, against)
 
 
-def _shortfall(score: dict[str, Any], minimum: float | None) -> str:
+def _shortfall(score: Score, minimum: float | None) -> str:
     """How the score falls under the minimum, or "" if it does not."""
-    if minimum is None or score["passed"] / score["items"] >= minimum:
+    if minimum is None or score.passed / score.items >= minimum:
         return ""
-    return f"{score['passed']} of {score['items']} pass, under the minimum score of {minimum}"
+    return f"{score.passed} of {score.items} pass, under the minimum score of {minimum}"
 
 
 def _excuse(plan: EvalPlan) -> str:
@@ -186,14 +183,16 @@ def _note_verdict(run: Run, plan: EvalPlan, against: AgainstBaseline) -> None:
     verdict = Verdict.NO_HELD_OUT
     is_held_out = plan.suite.unsplit or plan.whole_splits == ("test",)
     if items and is_held_out and not plan.suite.leak:
-        pairs = {item.id: against.first[item.id] for item in items if item.id in against.first}
+        first = {item.id: against.first[item.id] for item in items if item.id in against.first}
+        pairs = {key: [(before.answer, after.answer)] for key, (before, after) in first.items()}
         kinship = kinship_of(run, seen_splits)
-        verdict, run.result["held_out"] = compare_items(pairs, same_skill=against.unchanged, kinship=kinship)
+        held_out = run.record.held_out = compare(pairs, same_skill=against.unchanged, kinship=kinship)
+        verdict = held_out.verdict if held_out else verdict
         if not against.unchanged:
             run.caveats += copy_caveats(kinship, pairs)
     has_a_fix = Change.FIXED in against.changes.values()
     if verdict is Verdict.WORSE or (verdict is Verdict.IMPROVED and not has_a_fix):
         verdict = Verdict.INCONCLUSIVE
-    run.result["verdict"] = Verdict.WORSE if against.regressions else verdict
-    if run.result["verdict"] is Verdict.IMPROVED:
+    run.record.verdict = Verdict.WORSE if against.regressions else verdict
+    if run.record.verdict is Verdict.IMPROVED:
         note_looks(run, plan.skill, items)

@@ -15,23 +15,14 @@ from pytest_skillopt.core.types import SPLITS, Item, Skill
 from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.runs.folder import (
-    BEST_FOLDER,
-    BEST_SKILL,
-    MANIFEST,
-    PICKED_FOLDER,
-    RESULT,
-    RunFolder,
-    stored_runs,
-    suite_of,
-)
+from pytest_skillopt.runs import load_manifest, load_run, suite_of
+from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, RESULT, RunFolder, stored_runs
 from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
 from pytest_skillopt.skills.document import read_skill, skill_name
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline
 from pytest_skillopt.suites.discovery import find_suites, suite_folders
 from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
 from pytest_skillopt.suites.loading import load_suites
-from pytest_skillopt.suites.splits import DEFAULT_RATIO
 
 NO_SKILL = "no-skill"
 #: Before a role's name in `models`, for a baseline that has models of its own.
@@ -191,11 +182,11 @@ def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
     """The best skill of the latest finished training run, and a note that says which that is."""
     output = options.output_for(folders[0]) if folders else options.default_output
     stopped = None
-    for run in stored_runs(output, mode="train"):
+    for run in stored_runs(output, kind="train"):
         best = run.path / BEST_SKILL
         if folders and suite_of(run) not in folders:
             continue
-        if run.json(RESULT).get("status") == "completed":
+        if run.has(RESULT) and load_run(run).is_complete:
             note = f"{BEST_SKILL} is the latest finished run's: {best}."
             if stopped:
                 note += f" A newer run stopped early: resume it, or name {stopped}."
@@ -209,21 +200,17 @@ def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
     raise InputError(f"there is no {BEST_SKILL} here and no finished run in {output}. {advice}")
 
 
-def plan_evaluation(subject: Subject, split: str | None, options: Options, registry: Registry) -> list[EvalPlan]:
+def plan_evaluation(subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
     """A plan for each of the subject's suites, as yet with no baseline or models."""
-    overrides = _overrides(subject.run, options)
+    overrides, split = _overrides(subject.run, options), options.gate.split
     suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
-    manifest = subject.run.json(MANIFEST) if subject.run else {}
-    if manifest.get("mode") == "train" and "trained_on" not in manifest and suites[0].unsplit:
-        # The first release split every suite by the ratio, and only that test split is new to its skill.
-        overrides = (*overrides, f"env.split_ratio={DEFAULT_RATIO}")
-        suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
+    trained_on = load_manifest(subject.run).trained_on if subject.run else ()
     if subject.skill_path and len(suites) > 1:
         suites = [_own_suite(subject.skill_path, suites)]
     source = subject.run.path if subject.run else None
     plans: list[EvalPlan] = []
     for suite in suites:
-        suite = replace(suite, trained_on=suite.trained_on.union(manifest.get("trained_on", ())))
+        suite = replace(suite, trained_on=suite.trained_on.union(trained_on))
         chosen = _chosen_split(suite, split, subject.run)
         whole = SPLITS if chosen == "all" else (chosen,)
         if not any(suite.splits[name] for name in whole):
@@ -260,7 +247,7 @@ def _chosen_split(suite: Suite, asked_for: str | None, training_run: RunFolder |
     if asked_for:
         return asked_for
     if training_run:
-        return "all" if training_run.json(MANIFEST).get("small") else "test"
+        return "all" if load_manifest(training_run).small else "test"
     return "all" if suite.unsplit else "test"
 
 
@@ -294,7 +281,7 @@ def _gated_items(suite: Suite, whole: Sequence[str]) -> dict[str, tuple[Item, ..
 
 def _overrides(run: RunFolder | None, options: Options) -> tuple[str, ...]:
     """A trained skill is scored with its run's flags, so that it meets the same models and splits."""
-    earlier: list[str] = run.json(MANIFEST).get("overrides", []) if run else []
+    earlier = load_manifest(run).overrides if run else []
     if any(text.startswith("model.target=") for text in options.overrides):
         earlier = [text for text in earlier if not text.startswith("model.target")]
     return (*earlier, *options.overrides)

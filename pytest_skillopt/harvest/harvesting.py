@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from pytest_skillopt.core.calls import Asker
+from pytest_skillopt.core.calls import Asker, Usage
 from pytest_skillopt.core.errors import Stopped
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
@@ -36,7 +36,7 @@ class Harvest(Batch):
         #: Why it ended early, if it did.
         self.stopped = ""
         #: By role.
-        self.usage: dict[str, dict[str, Any]] = {}
+        self.usage: dict[str, Usage] = {}
 
     def keep(self, item: Item, source: Source) -> Item:
         append_item(self.files.items, stored(item), indent=1)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import count
 from pytest_skillopt.core.threads import gather
-from pytest_skillopt.core.types import Item, Outcome, Skill, Status
+from pytest_skillopt.core.types import CheckResult, Item, Outcome, Skill, Status
 from pytest_skillopt.execution.evaluator import Cutoff, Evaluator
 from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.rollouts import Runner
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.selection import as_selected
 from pytest_skillopt.runs.folder import SO_FAR
 
 #: By item id, one outcome for each time that the item was run.
@@ -106,3 +106,14 @@ def require_an_answer(before: Draws, after: Draws, phase: str) -> None:
         cause = next(result.evidence for result in first.results if result.status is not Status.PASSED)
         message = f"{items} could not be scored with either skill ({phase}). {first.item.id}: {cause}"
         raise Stopped(StopReason.BACKEND, message)
+
+
+def as_selected(run: Run, outcome: Outcome) -> Outcome:
+    """Checks that pytest's selection left out count for nothing."""
+    results = tuple(
+        CheckResult(Status.SKIPPED, "deselected", expected=result.expected)
+        if (outcome.item.id, index) in run.plan.deselected
+        else result
+        for index, result in enumerate(outcome.results)
+    )
+    return replace(outcome, results=results)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from textwrap import indent
 from typing import Literal
 
 from pytest_skillopt.core.text import clip, from_here, printable
 from pytest_skillopt.core.types import Outcome, Status
+from pytest_skillopt.runs import RunRecord
 
 SHOWN_CHARS = 3000
 
@@ -33,8 +33,8 @@ class Conclusion:
 
     suite: str
     exit_code: int
-    #: None if no result could be stored.
-    folder: Path | None
+    #: None if it could not be stored.
+    record: RunRecord | None
     findings: Findings = field(default_factory=dict)
     #: Why it stopped early, if it did.
     message: str = ""

@@ -7,10 +7,12 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import redact
@@ -28,19 +30,19 @@ def ask_to_stop(folder: RunFolder) -> None:
     folder.write(STOP, "")
 
 
-def earlier_usage(folder: RunFolder) -> dict[str, Any]:
+def earlier_usage(folder: RunFolder) -> dict[str, Usage]:
     """What earlier commands paid for this run. It is only shown, so a damaged record never stops a resume."""
     for name in (LIVE, RESULT):
         with suppress(InputError, OSError, KeyError, ValidationError):
             usage = folder.json(name)["usage_total"]
-            return TypeAdapter(dict[str, dict[str, int | float | None]]).validate_python(usage)
+            return TypeAdapter(dict[str, Usage]).validate_python(usage)
     return {}
 
 
 class LiveState:
     """A run's log and current state, kept up to date in its folder."""
 
-    def __init__(self, folder: RunFolder, usage: Callable[[], dict[str, Any]]) -> None:
+    def __init__(self, folder: RunFolder, usage: Callable[[], dict[str, Usage]]) -> None:
         self._folder, self._usage = folder, usage
         self._state: dict[str, Any] = {"pid": os.getpid(), "phase": "", "items": {}, "best": None}
         self._log = ""
@@ -84,6 +86,7 @@ class LiveState:
             self._due.cancel()
         self._due, started = None, time.monotonic()
         with suppress(OSError):  # A full disk stops the run at its next write that matters.
-            self._folder.write_json(LIVE, {**self._state, "usage_total": self._usage()})
+            usage = {role: asdict(used) for role, used in self._usage().items()}
+            self._folder.write_json(LIVE, {**self._state, "usage_total": usage})
             self._folder.write(LOG, self._log)
         self._pause = max(WRITE_SECONDS, (time.monotonic() - started) / WRITE_SHARE)

@@ -8,51 +8,61 @@ import time
 import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, closing
-from functools import partial
-from typing import Any
+from typing import Any, Literal
 
+from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.events import Event, Listener
 from pytest_skillopt.core.text import redact
+from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.execution.broker import CallBroker
 from pytest_skillopt.execution.cache import CallStore
 from pytest_skillopt.execution.evaluator import Evaluator
 from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.jobs.config_hash import has_same_config
 from pytest_skillopt.jobs.findings import Conclusion, Findings
 from pytest_skillopt.jobs.live import LiveState, earlier_usage
 from pytest_skillopt.jobs.manifest import hashes, write_manifest
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.models.client import Model
-from pytest_skillopt.report.writing import write_reports
-from pytest_skillopt.runs.folder import RESULT, open_run
+from pytest_skillopt.report import render
+from pytest_skillopt.runs import RunRecord, decide
+from pytest_skillopt.runs.folder import HISTORY, RESULT
+from pytest_skillopt.runs.opening import open_run
+from pytest_skillopt.runs.record import CheckCounts
 
 _FAILURES = (StopReason.OPTIMIZER_UNREADABLE, StopReason.INTERNAL)
 
 
 class Run:
-    """A job fills in `result`, `findings`, `caveats` and `exit_code`, and raises `Stopped` to end early."""
+    """A job fills in `record`, `findings` and `caveats`, and raises `Stopped` to end early."""
 
     def __init__(self, plan: Plan, session: Session, cleanup: ExitStack) -> None:
         self.plan, self.session = plan, session
-        self.result: dict[str, Any] = {"status": "completed", "stop_reason": StopReason.FINISHED, "message": ""}
         self.findings: Findings = {}
         self.caveats = list(plan.suite.warnings)
-        self.exit_code = 0
         self._started = time.monotonic()
         hashed = hashes(plan, session.options, session.providers)
-        same_config = partial(has_same_config, plan=plan, options=session.options, providers=session.providers)
-        self.folder, self._opening = open_run(
-            plan.output, plan.suite.name, plan.mode, hashed, session.batch, same_config
-        )
+        self.folder, self._opening = open_run(plan.output, plan.suite.name, plan.kind, hashed, session.batch)
         cleanup.callback(self.folder.release)
         self._earlier_usage = earlier_usage(self.folder)
         # A resumed run writes these again as it replays its journal.
-        for name in (RESULT, "history.json"):
+        for name in (RESULT, HISTORY):
             (self.folder.path / name).unlink(missing_ok=True)
         for name in ("steps", "predictions"):
             shutil.rmtree(self.folder.path / name, ignore_errors=True)
-        write_manifest(self.folder, plan, session.options, hashed, session.batch)
+        self.record = RunRecord(
+            folder=self.folder,
+            manifest=write_manifest(self.folder, plan, session.options, hashed, session.batch),
+            mode=plan.mode,
+            suite=plan.suite.name,
+            status="completed",
+            stop_reason=StopReason.FINISHED,
+            message="",
+            run_type=self.run_type,
+            partial=plan.partial,
+            verdict=Verdict.NO_HELD_OUT,
+            held_out=None,
+        )
         self._broker = session.brokers[plan.suite.name] = CallBroker(
             session.providers,
             session.limiter,
@@ -95,57 +105,43 @@ class Run:
             self._conclude()
 
     def _stop(self, reason: StopReason, message: str) -> None:
-        status = "failed" if reason in _FAILURES else "stopped"
-        self.result.update(status=status, stop_reason=reason, message=redact(message))
-        self.exit_code = 4 if reason is StopReason.BAD_INPUT else 2
+        self.record.status = "failed" if reason in _FAILURES else "stopped"
+        self.record.stop_reason, self.record.message = reason, redact(message)
 
     @property
-    def run_type(self) -> str:
+    def run_type(self) -> Literal["live", "mechanics", "mixed"]:
         scripted = [self.session.providers[spec].scripted for spec in self.plan.models.values()]
         if all(scripted):
             return "mechanics"
         return "mixed" if any(scripted) else "live"
 
-    def _usage(self) -> dict[str, Any]:
-        return {role: dict(vars(usage)) for role, usage in self._broker.usage.items()}
-
-    def _usage_total(self) -> dict[str, Any]:
+    def _usage_total(self) -> dict[str, Usage]:
         """What was paid over every command that worked on this run."""
-        total = {**self._earlier_usage, **self._usage()}
-        for role in self._earlier_usage.keys() & self._broker.usage.keys():
-            for key, earlier in self._earlier_usage[role].items():
-                if key != "cached" and key in total[role]:
-                    total[role][key] = None if None in (earlier, total[role][key]) else earlier + total[role][key]
-        return total
+        now = {role: used.after(self._earlier_usage.get(role, Usage())) for role, used in self._broker.usage.items()}
+        return {**self._earlier_usage, **now}
 
-    def _check_counts(self) -> dict[str, int]:
+    def _check_counts(self) -> CheckCounts:
         """Some checks are known to be skipped from the start, and some only once the target has answered."""
         checks = {(item.id, index): check for item in self.plan.items for index, check in enumerate(item.checks)}
         skipped = {key for key, check in checks.items() if check.skip}
         skipped |= {key for key, found in self.findings.items() if found.outcome == "skipped" and key in checks}
-        return {"total": len(checks), "skipped": len(skipped)}
+        return CheckCounts(total=len(checks), skipped=len(skipped))
 
     def _conclude(self) -> None:
-        conclusion = Conclusion(self.plan.suite.name, self.exit_code, None, self.findings, self.result["message"])
+        record = self.record
+        conclusion = Conclusion(record.suite, record.exit_code, None, self.findings, record.message)
         self.session.conclusions.append(conclusion)
-        self.result.update(
-            mode=self.plan.mode,
-            suite=self.plan.suite.name,
-            run_type=self.run_type,
-            partial=self.plan.partial,
-            checks=self._check_counts(),
-            usage=self._usage(),
-            usage_total=self._usage_total(),
-            seconds=round(time.monotonic() - self._started, 2),
-            caveats=self.caveats,
-        )
+        record.checks, record.caveats = self._check_counts(), self.caveats
+        record.usage, record.usage_total = dict(self._broker.usage), self._usage_total()
+        record.seconds = round(time.monotonic() - self._started, 2)
+        record.decision = decide(record)
         try:
-            self.folder.write_json(RESULT, self.result)
-            write_reports(self.folder)
-            conclusion.folder = self.folder.path
+            self.folder.write_json(RESULT, record.as_json())
+            render(record)
+            conclusion.record = record
         except OSError as error:
             conclusion.exit_code, conclusion.message = 2, storage_message(error)
-        self.emit("finish", **self.result)
+        self.emit("finish", **record.as_json())
 
 
 def storage_message(error: OSError) -> str:

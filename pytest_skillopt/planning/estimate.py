@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -13,23 +13,21 @@ from pytest_skillopt.core.calls import Reply
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import count, from_here
-from pytest_skillopt.coverage.work import evaluation_rollouts, pruning_estimate
+from pytest_skillopt.coverage import evaluation_rollouts, pruning_estimate
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.gate.plan import EvalPlan
+from pytest_skillopt.gate import EvalPlan
 from pytest_skillopt.jobs.small_suite import (
     items_to_vary,
     repeat_calls,
     runnable_items,
     variation_calls,
-    writes_lines,
 )
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.parts import parts_of
-from pytest_skillopt.training.search import search_of
-from pytest_skillopt.training.work import Estimate, Sizes, Work, last_pass_work
+from pytest_skillopt.training import Estimate, Work, estimate_of, last_pass_work, sizes_of
 
 CHARS_A_TOKEN = 4
 REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
@@ -37,18 +35,10 @@ REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
 SHORTEST_SECONDS = 1.0
 
 
-def _sizes(plan: Plan, registry: Registry) -> Sizes:
-    small = plan.suite.is_small
-    train, validation = len(plan.splits["train"]), len(plan.splits["val"])
-    if small:
-        train = validation = len(runnable_items(plan))
-    return Sizes(train, validation, plan.suite.settings, writes_lines(plan, registry), small)
-
-
 def _estimate(plan: Plan, registry: Registry) -> Estimate:
     if plan.suite.settings.train.prune:
         return pruning_estimate(plan)
-    return search_of(plan.suite, registry).estimate(_sizes(plan, registry))
+    return estimate_of(plan, registry)
 
 
 def _calls(plan: Plan, registry: Registry, rollouts: Mapping[str, float], optimizer: int = 0) -> Counter[str]:
@@ -64,7 +54,7 @@ def _training_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
     if plan.suite.is_small and plan.suite.settings.train.prune:
         return _calls(plan, registry, {"train": work.train}, work.optimizer) + repeat_calls(plan, registry)
     if plan.suite.is_small:
-        rollouts = {"train": (work.train + work.validation) * _sizes(plan, registry).repeats}
+        rollouts = {"train": (work.train + work.validation) * sizes_of(plan, registry).repeats}
         runnable = replace(plan, splits={"train": tuple(runnable_items(plan))})
         search = _calls(runnable, registry, rollouts, work.optimizer)
         return search + repeat_calls(plan, registry) + variation_calls(plan, registry)
@@ -91,7 +81,7 @@ def most_calls(plan: Plan, registry: Registry) -> Counter[str]:
     """With nothing cached, no early stop and no retry."""
     if isinstance(plan, EvalPlan):
         return _evaluation_calls(plan, registry, reruns=True)
-    last_pass = Work() if plan.suite.settings.train.prune else last_pass_work(_sizes(plan, registry))
+    last_pass = Work() if plan.suite.settings.train.prune else last_pass_work(sizes_of(plan, registry))
     return _training_calls(plan, registry, _estimate(plan, registry).most + last_pass)
 
 
@@ -123,19 +113,18 @@ def likely_cost(plan: Plan, calls: Counter[str], registry: Registry) -> float | 
     return total
 
 
-def require_enough(plans: Sequence[Plan], limits: Limits, registry: Registry) -> None:
+def require_enough(plan: Plan, limits: Limits, registry: Registry) -> None:
     if limits.seconds is not None and limits.seconds < SHORTEST_SECONDS:
         raise InputError(f"--skillopt-max-time {limits.seconds:g} is too short for one step. Allow more time.")
-    for plan in plans:
-        if plan.mode != "train" or not limits:
-            continue
-        calls = fewest_calls(plan, registry)
-        needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
-        less = " For less, lower train.variations or train.repeats." if plan.suite.is_small else ""
-        if limits.calls is not None and limits.calls < calls.total():
-            raise InputError(f"--skillopt-max-calls {limits.calls} is too small. {needs} {calls.total()} calls.{less}")
-        if limits.cost is not None and limits.cost < (cost := _smallest_purse(plan, calls, registry)):
-            raise InputError(f"--skillopt-max-cost {limits.cost:g} is too small. {needs} about ${cost:.3g}.{less}")
+    if plan.mode != "train" or plan.picked or not limits:
+        return
+    calls = fewest_calls(plan, registry)
+    needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
+    less = " For less, lower train.variations or train.repeats." if plan.suite.is_small else ""
+    if limits.calls is not None and limits.calls < calls.total():
+        raise InputError(f"--skillopt-max-calls {limits.calls} is too small. {needs} {calls.total()} calls.{less}")
+    if limits.cost is not None and limits.cost < (cost := _smallest_purse(plan, calls, registry)):
+        raise InputError(f"--skillopt-max-cost {limits.cost:g} is too small. {needs} about ${cost:.3g}.{less}")
 
 
 def _smallest_purse(plan: Plan, calls: Counter[str], registry: Registry) -> float:
@@ -183,7 +172,7 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         "models": ", ".join(f"{role} {spec}" for role, spec in plan.models.items()),
     }
     if plan.mode == "train":
-        rows["search"] = f"{plan.suite.settings.train.search}, in up to {count(_sizes(plan, registry).steps, 'step')}"
+        rows["search"] = f"{plan.suite.settings.train.search}, in up to {count(sizes_of(plan, registry).steps, 'step')}"
         rows["one step"] = f"{priced(fewest_calls(plan, registry))}, with the {_report_name(plan)}"
         rows["usually"] = priced(usual_calls(plan, registry))
     if plan.mode == "train" and plan.suite.is_small:

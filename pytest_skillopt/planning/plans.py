@@ -2,43 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.coverage.pruning import prune
+from pytest_skillopt.coverage import prune, require_parts
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import with_models
-from pytest_skillopt.gate.baseline_models import with_baseline_models
-from pytest_skillopt.gate.baselines import with_baselines
-from pytest_skillopt.gate.comparison import with_other_targets
-from pytest_skillopt.gate.job import evaluate
-from pytest_skillopt.gate.plan import EvalPlan, Subject, plan_evaluation
+from pytest_skillopt.gate import EvalPlan, gate, plan_gates, with_gate_models
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.training.job import train
-from pytest_skillopt.training.plan import with_search
+from pytest_skillopt.planning.estimate import require_enough
+from pytest_skillopt.suites.discovery import suite_folders
+from pytest_skillopt.training import judge_picked, plan_training, train, with_search
+
+#: Gives the registry, with what the conftest.py files of these suites add.
+Plugins = Callable[[Sequence[Path]], Registry]
 
 
-def plan_with_baselines(subject: Subject, split: str | None, options: Options, registry: Registry) -> list[Plan]:
-    """An evaluation's plans, each with the baseline that it is gated against."""
-    plans = plan_evaluation(subject, split, options, registry)
-    return list(with_baselines(plans, options.gate, registry))
+def read_plans(options: Options, plugins: Plugins) -> tuple[Sequence[Plan], Registry]:
+    """A plan for each suite, as yet with no models."""
+    if options.gate.skill is None:
+        folders = suite_folders(options.paths or [Path.cwd()], plugins(()))
+        registry = plugins(folders)
+        return plan_training(folders, options, registry), registry
+    return plan_gates(options, plugins)
 
 
-def with_every_model(plans: Sequence[Plan], options: Options, registry: Registry) -> list[Plan]:
-    """The plans with their own models and, for an evaluation, the targets to compare and the baseline's models."""
-    ready = [with_models(plan, options, registry) for plan in plans]
-    ready = [with_search(plan, registry) if plan.mode == "train" else plan for plan in ready]
-    for add_models in (with_other_targets, with_baseline_models):
-        for index, plan in enumerate(ready):
-            if isinstance(plan, EvalPlan):
-                ready[index] = add_models(plan, options, registry)
-    return ready
+def ready(plan: Plan, options: Options, registry: Registry) -> Plan:
+    """The plan with every model that it needs. All bad input has been found by now, before any call."""
+    require_parts(plan)
+    plan = with_models(plan, options, registry)
+    plan = with_gate_models(plan, options, registry) if isinstance(plan, EvalPlan) else with_search(plan, registry)
+    require_enough(plan, options.limits, registry)
+    for path in (plan.output, *plan.output.parents):
+        if path.is_file():
+            raise InputError(f"{path} is a file, so runs cannot go in {plan.output}. Pass --skillopt-output DIR.")
+    return plan
 
 
 async def planned_job(run: Run) -> None:
     if run.plan.mode == "eval":
-        await evaluate(run)
+        await gate(run)
+    elif run.plan.picked:
+        await judge_picked(run)
     elif run.plan.suite.settings.train.prune:
         await prune(run)
     else:

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import json
+import math
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
 import pytest
 
-from pytest_skillopt.core.errors import InputError, Stopped, StopReason
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.events import Listener
-from pytest_skillopt.core.types import Verdict
+from pytest_skillopt.core.types import SPLITS, Skill, Verdict
 from pytest_skillopt.execution.background import run_in_background
-from pytest_skillopt.jobs.dispatch import carry_out
+from pytest_skillopt.execution.options import GateOptions, Limits, Options
+from pytest_skillopt.jobs.dispatch import carry_out_one
 from pytest_skillopt.jobs.session import Session
-from pytest_skillopt.planning.plans import planned_job
-from pytest_skillopt.plugin.planning import as_usage_errors, make_plans, read_options
-from pytest_skillopt.plugin.registry import project_config
-from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
+from pytest_skillopt.models.specs import ROLES
+from pytest_skillopt.planning.plans import planned_job, read_plans, ready
+from pytest_skillopt.plugin.options import as_usage_errors, read_options
+from pytest_skillopt.plugin.registry import load_registry, project_config
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.folder import BEST_SKILL, RESULT
 
 
 class Choices(TypedDict, total=False):
@@ -47,12 +53,22 @@ class Choices(TypedDict, total=False):
 class Result:
     """How one suite's job ended."""
 
-    #: The run's folder, with its reports.
-    folder: Path
-    #: What pytest would exit with.
-    exit_code: int
-    #: All of result.json.
-    data: Mapping[str, Any]
+    record: RunRecord
+
+    @property
+    def folder(self) -> Path:
+        """The run's, with its reports."""
+        return self.record.path
+
+    @property
+    def exit_code(self) -> int:
+        """What pytest would exit with."""
+        return self.record.exit_code
+
+    @property
+    def data(self) -> Mapping[str, Any]:
+        """All of result.json."""
+        return self.record.folder.json(RESULT)
 
     @property
     def ok(self) -> bool:
@@ -61,23 +77,24 @@ class Result:
     @property
     def verdict(self) -> Verdict | None:
         """None for an evaluation."""
-        return Verdict(self.data["verdict"]) if self.data["mode"] == "train" else None
+        return self.record.verdict if self.record.mode == "train" else None
 
     @property
     def best_skill(self) -> Path | None:
         """None for an evaluation."""
-        return self.folder / BEST_SKILL if self.data["mode"] == "train" else None
+        return self.folder / BEST_SKILL if self.record.mode == "train" else None
 
     @property
     def score(self) -> float | None:
         """The share of items that pass: the best skill's on the held-out split, or the evaluated skill's."""
-        scores = (self.data.get("held_out") or {}).get("best") if self.best_skill else self.data.get("score")
-        return scores["hard"] if scores else None
+        held_out = self.record.held_out
+        score = held_out.best if held_out and self.best_skill else self.record.score
+        return score.hard if score else None
 
 
 def train(suite: str | PathLike[str], **choices: Unpack[Choices]) -> Result:
     """As `pytest --skillopt-train SUITE`. Raises `InputError` for bad input; a run that stops early is returned."""
-    return _carry_out(suite, {"train": True}, choices)
+    return Result(run_job(suite, GateOptions(), choices))
 
 
 def evaluate(
@@ -90,43 +107,91 @@ def evaluate(
     **choices: Unpack[Choices],
 ) -> Result:
     """As `pytest --skillopt-eval SKILL [SUITE]`."""
-    return _carry_out(suite, {"eval": skill, "split": split, "baseline": baseline, "min_score": min_score}, choices)
+    if split not in (None, *SPLITS, "all"):
+        raise InputError(f"split={split!r} names no split. Write train, val, test or all.")
+    if "" in (skill, baseline):  # An unset variable must not switch the gate off.
+        raise InputError("the skill or the baseline is empty. Name a file.")
+    if min_score is not None:
+        choices["settings"] = {**choices.get("settings", {}), "evaluation.min_score": min_score}
+    return Result(
+        run_job(suite, GateOptions(os.fspath(skill), split, os.fspath(baseline) if baseline else None), choices)
+    )
 
 
-def _carry_out(suite: str | PathLike[str] | None, job: Mapping[str, object], choices: Choices) -> Result:
+def run_job(
+    suite: str | PathLike[str] | None,
+    gate: GateOptions,
+    choices: Choices,
+    *,
+    overrides: Sequence[str] = (),
+    picked: Skill | None = None,
+) -> RunRecord:
+    """One suite's job, with the project's plugins. `overrides` yield to the choices."""
     if unknown := choices.keys() - Choices.__annotations__.keys():
         raise TypeError(f"unexpected argument {min(unknown)!r}; there are: {', '.join(Choices.__annotations__)}")
     paths = [Path(suite).resolve()] if suite else []
     if paths and not paths[0].exists():
         raise InputError(f"{suite}: no such file or folder. Name a suite.")
     try:
-        with project_config(paths, _flags(job, choices)) as config, as_usage_errors():
+        with project_config(paths) as config, as_usage_errors():
             for plugin in choices.get("plugins", ()):
                 config.pluginmanager.register(plugin)
-            options = read_options(config)
-            plans, registry = make_plans(config, options)
+            options = _options(read_options(config), gate, choices, overrides)
+            plans, registry = read_plans(options, partial(load_registry, config))
             if len(plans) > 1:
                 raise InputError(f"that names {len(plans)} suites. Name one at a time, such as {plans[0].suite.root}.")
+            plan = ready(replace(plans[0], picked=picked), options, registry)
             session = Session(options, registry, [lambda event: config.hook.pytest_skillopt_event(event=event)])
             session.listeners += [choices["on_event"]] if "on_event" in choices else []
-            run_in_background(lambda: carry_out(plans, session, planned_job))
+            return run_in_background(lambda: carry_out_one(plan, session, planned_job))
     except pytest.UsageError as error:
         raise InputError(str(error)) from None
-    (conclusion,) = session.conclusions
-    if not conclusion.folder:
-        raise Stopped(StopReason.STORAGE, conclusion.message)
-    return Result(conclusion.folder, conclusion.exit_code, RunFolder(conclusion.folder).json(RESULT))
 
 
-def _flags(job: Mapping[str, object], choices: Choices) -> list[str]:
-    """The command line that a call's keyword arguments stand for."""
-    flags = []
-    for name, value in {**job, **choices}.items():
-        if name in ("settings", "plugins", "on_event") or value is None or value is False:
-            continue
-        flag = f"--skillopt-{name.replace('_', '-')}"
-        flags.append(flag if value is True else f"{flag}={value}")
-    for key, value in choices.get("settings", {}).items():
-        text = value if isinstance(value, str | PathLike) else json.dumps(value)
-        flags.append(f"--skillopt-set={key}={text}")
-    return flags
+def _options(project: Options, gate: GateOptions, choices: Choices, overrides: Sequence[str]) -> Options:
+    """The project's options, with those that the call gives in their place."""
+    for name in ("concurrency", "max_calls", "max_cost", "max_time"):
+        value = choices.get(name)
+        if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+            raise InputError(f"{name}={value!r} must be a number above 0.")
+    roles = {f"model.{role}": choices.get(role) for role in ROLES if choices.get(role)}
+    settings = [
+        f"{key}={value if isinstance(value, str | PathLike) else json.dumps(value)}"
+        for key, value in {**choices.get("settings", {}), **roles}.items()
+    ]
+    limits, output = project.limits, choices.get("output")
+    options = replace(
+        project,
+        gate=gate,
+        output=Path(output).expanduser().resolve() if output else project.output,
+        overrides=(*project.overrides, *overrides, *settings),
+        concurrency=choices.get("concurrency") or project.concurrency,
+        limits=Limits(
+            choices.get("max_calls") or limits.calls,
+            choices.get("max_cost") or limits.cost,
+            choices.get("max_time") or limits.seconds,
+        ),
+        use_cache=project.use_cache and not choices.get("no_cache"),
+        allow_exec=project.allow_exec or choices.get("allow_exec", False),
+    )
+    return replace(options, command=_command(options))
+
+
+def _command(options: Options) -> tuple[str, ...]:
+    """The command that does the same, for the run's manifest and its next step."""
+    gate, limits = options.gate, options.limits
+    values: dict[str, object] = {
+        "eval": gate.skill,
+        "split": gate.split,
+        "baseline": gate.baseline,
+        "output": options.output,
+    }
+    values |= {"max-calls": limits.calls, "max-cost": limits.cost, "max-time": limits.seconds}
+    switches = {"train": gate.skill is None, "no-cache": not options.use_cache, "allow-exec": options.allow_exec}
+    return (
+        "pytest",
+        *(f"--skillopt-{name}" for name, is_on in switches.items() if is_on),
+        *(f"--skillopt-{name}={value}" for name, value in values.items() if value is not None),
+        *(f"--skillopt-set={text}" for text in options.overrides),
+        *map(str, options.paths),
+    )

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -15,9 +14,9 @@ from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
+from pytest_skillopt.report import suite_summary
 from pytest_skillopt.report.markup import plain
-from pytest_skillopt.report.pull_request import suite_summary
-from pytest_skillopt.runs.folder import RESULT, RunFolder
+from pytest_skillopt.runs import RunRecord
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,25 +25,21 @@ def pytest_sessionfinish(session: pytest.Session) -> None:
     conclusions = sorted(config.stash.get(CONCLUSIONS, {}).values(), key=lambda one: (-one.exit_code, one.suite))
     if junit := private_pytest.junit_report(config):
         for conclusion in conclusions:
-            for name, value in _scores(conclusion).items():
+            for name, value in _scores(conclusion.record).items() if conclusion.record else ():
                 junit.add_global_property(f"{conclusion.suite}.{name}", str(value))
     if conclusions:
         _publish(conclusions, config.option.skillopt_summary, os.environ.get("GITHUB_STEP_SUMMARY"))
 
 
-def _scores(conclusion: Conclusion) -> dict[str, Any]:
-    result = RunFolder(conclusion.folder).json(RESULT) if conclusion.folder else {}
-    held_out = result.get("held_out") or {}
-    gate = result.get("gate") or {}
-    baseline = (gate.get("baseline") or {}).get("score") or held_out.get("baseline", {})
-    figures = {name: result.get(name) for name in ("status", "run_type", "verdict")}
-    figures.update(result.get("score") or held_out.get("best", {}))
-    figures.update({f"baseline_{name}": value for name, value in baseline.items()})
-    scores = {}
-    for name, value in figures.items():
-        if value is not None:
-            scores[name] = round(value, 4) if isinstance(value, float) else value
-    return scores
+def _scores(record: RunRecord) -> dict[str, object]:
+    score, baseline = (record.held_out.best, record.held_out.baseline) if record.held_out else (None, None)
+    if record.gate and record.gate.baseline:
+        baseline = record.gate.baseline.score
+    figures: dict[str, object] = {"status": record.status, "run_type": record.run_type, "verdict": record.verdict}
+    figures.update(record.score or score or {})
+    figures.update({f"baseline_{name}": value for name, value in baseline or ()})
+    known = {name: value for name, value in figures.items() if value is not None}
+    return {name: round(value, 4) if isinstance(value, float) else value for name, value in known.items()}
 
 
 def _publish(conclusions: Sequence[Conclusion], file: str | None, step_summary: str | None) -> None:
@@ -62,6 +57,6 @@ def _publish(conclusions: Sequence[Conclusion], file: str | None, step_summary: 
 
 
 def _markdown(conclusion: Conclusion) -> str:
-    if conclusion.folder:
-        return suite_summary(RunFolder(conclusion.folder), conclusion.exit_code)
+    if conclusion.record:
+        return suite_summary(conclusion.record)
     return f"### {plain(conclusion.suite)}: stopped\n\n{plain(from_here(conclusion.message))}\n"

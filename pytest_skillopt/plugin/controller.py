@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Generator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -17,12 +19,13 @@ from pytest_skillopt.jobs.dispatch import carry_out, exit_code
 from pytest_skillopt.jobs.findings import Conclusion, Finding
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.estimate import describe, figures
-from pytest_skillopt.planning.plans import planned_job
+from pytest_skillopt.planning.plans import planned_job, read_plans, ready
 from pytest_skillopt.plugin import ci_outputs
 from pytest_skillopt.plugin.collection import Collection, narrowed
 from pytest_skillopt.plugin.json_output import ESTIMATES
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
-from pytest_skillopt.plugin.planning import arguments, as_usage_errors, make_plans, read_options
+from pytest_skillopt.plugin.options import arguments, as_usage_errors, read_options
+from pytest_skillopt.plugin.registry import load_registry
 from pytest_skillopt.plugin.terminal import Progress, drop_silent_reports, write_summary
 from pytest_skillopt.plugin.workers import Workers
 
@@ -43,7 +46,9 @@ class Controller:
     def pytest_sessionstart(self) -> None:
         config = self._config
         with as_usage_errors():
-            self._plans, self._registry = make_plans(config, self._options)
+            self._plans, self._registry = read_plans(self._options, partial(load_registry, config))
+            if not config.option.collectonly:
+                self._plans = [ready(plan, self._options, self._registry) for plan in self._plans]
         named = []
         for argument in arguments(config):
             path, _, name = argument.partition("::")
@@ -70,7 +75,7 @@ class Controller:
         finally:
             self._prepare_reports(conclusions)
             self._config.stash[CONCLUSIONS] = conclusions
-            self._workers.dismiss(conclusions)
+            self._workers.dismiss({suite: replace(one, record=None) for suite, one in conclusions.items()})
         if self._config.option.skillopt_dry_run:
             self._config.get_terminal_writer().line("dry run: no model was called")
             self._config.option.collectonly = True

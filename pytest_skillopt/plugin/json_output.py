@@ -14,8 +14,7 @@ from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import from_here
 from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
-from pytest_skillopt.report.account import account
-from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.report import account
 
 #: A dry run's figures, one entry a suite.
 ESTIMATES = pytest.StashKey[list[dict[str, Any]]]()
@@ -65,8 +64,8 @@ class JsonOutput:
         return command
 
     def _suite(self, conclusion: Conclusion) -> dict[str, Any]:
-        if conclusion.folder:
-            return {**account(RunFolder(conclusion.folder)), "exit_code": conclusion.exit_code}
+        if conclusion.record:
+            return {**account(conclusion.record), "exit_code": conclusion.exit_code}
         again = join_words(self._command)
         return {"name": conclusion.suite, "run": None, "exit_code": conclusion.exit_code, "next": again}
 

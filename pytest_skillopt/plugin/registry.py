@@ -37,9 +37,9 @@ def load_registry(config: pytest.Config, suites: Iterable[Path] = ()) -> Registr
 
 
 @contextmanager
-def project_config(paths: Iterable[Path] = (), flags: Iterable[str] = ()) -> Iterator[pytest.Config]:
+def project_config(paths: Iterable[Path] = ()) -> Iterator[pytest.Config]:
     """pytest's view of a project, with its plugins and conftest.py files, outside a test run."""
-    config = pytest.Config.fromdictargs({}, ["--capture=no", *flags, *(str(path) for path in paths if path.exists())])
+    config = pytest.Config.fromdictargs({}, ["--capture=no", *(str(path) for path in paths if path.exists())])
     try:
         yield config
     finally:

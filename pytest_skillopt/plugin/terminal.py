@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 import pytest
 
 from pytest_skillopt.core.events import Event
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.jobs.findings import Conclusion
+from pytest_skillopt.report import summary
 from pytest_skillopt.report.progress import event_line
-from pytest_skillopt.report.summary import summary
 from pytest_skillopt.report.wording import passed
-from pytest_skillopt.runs.folder import RunFolder
 
 REDRAW_SECONDS, PLAIN_SECONDS = 0.1, 15.0
 _ERASE = "\r\x1b[K"
@@ -40,7 +40,7 @@ class Progress:
         elif event.kind == "item" and data["state"] != "running":
             self._done[suite] += 1
         elif event.kind in ("best", "step"):
-            self._best[suite] = f", best {passed(data.get('best', data))}"
+            self._best[suite] = f", best {passed(Score.model_validate(data.get('best', data)))}"
         if line := event_line(event):
             self._print(f"{suite}: {redact(line)}")
         waited = time.monotonic() - self._shown_at
@@ -85,8 +85,8 @@ def drop_silent_reports(config: pytest.Config) -> None:
 def write_summary(reporter: pytest.TerminalReporter, conclusions: Sequence[Conclusion]) -> None:
     reporter.write_sep("=", "skillopt")
     for conclusion in conclusions:
-        if conclusion.folder:
-            headline, *details = summary(RunFolder(conclusion.folder))
+        if conclusion.record:
+            headline, *details = summary(conclusion.record)
         else:
             headline, details = printable(from_here(f"{conclusion.suite}: stopped: {conclusion.message}")), []
         reporter.write_line(headline, bold=True, red=conclusion.exit_code != 0)

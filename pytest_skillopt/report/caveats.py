@@ -2,35 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from pytest_skillopt.core.text import count
 from pytest_skillopt.report.grader import grader_caveats
 from pytest_skillopt.report.small_suite import NOT_HELD_OUT
 from pytest_skillopt.report.wording import RUN_TYPES
+from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.suites.advice import FEWEST_WINS
 
 
-def caveats(manifest: Mapping[str, Any], result: Mapping[str, Any]) -> list[str]:
-    found, held_out = [], result.get("held_out")
-    if result["run_type"] != "live":
-        found.append(RUN_TYPES[result["run_type"]])
-    if result["partial"]:
+def caveats(record: RunRecord) -> list[str]:
+    found, manifest, held_out = [], record.manifest, record.held_out
+    if record.run_type != "live":
+        found.append(RUN_TYPES[record.run_type])
+    if record.partial:
         found.append("Only the selected items were scored, so this is not the suite's score.")
     found += grader_caveats(manifest)
-    if result["mode"] == "train" and manifest.get("small"):
+    if record.mode == "train" and manifest.small:
         found.append(NOT_HELD_OUT)
-    elif result["mode"] == "train" and not manifest["items"]["test"]:
+    elif record.mode == "train" and not manifest.items["test"]:
         found.append("The suite has no test split, and validation scores flatter the skill that they chose.")
-    if held_out and held_out["unscored"]:
-        found.append(f"{count(held_out['unscored'], 'held-out item')} errored or could not run, and are left out.")
-    if result["mode"] == "train" and held_out and held_out["items"] < FEWEST_WINS:
+    if held_out and held_out.unscored:
+        found.append(f"{count(held_out.unscored, 'held-out item')} errored or could not run, and are left out.")
+    if record.mode == "train" and held_out and held_out.items < FEWEST_WINS:
         found.append(f"A verdict needs at least {FEWEST_WINS} held-out items. Add more to the test split.")
-    scored = ("test",) if result["mode"] == "train" and not manifest.get("small") else tuple(manifest["items"])
-    if written := sum(manifest.get("model_written", {}).get(split, 0) for split in scored):
-        total, kind = sum(manifest["items"][split] for split in scored), "held-out" if scored == ("test",) else "scored"
+    scored = ("test",) if record.mode == "train" and not manifest.small else tuple(manifest.items)
+    if written := sum(manifest.model_written.get(split, 0) for split in scored):
+        total, kind = sum(manifest.items[split] for split in scored), "held-out" if scored == ("test",) else "scored"
         found.append(
             f"{written:,} of {total:,} {kind} items are model-written, so they may not be what your users ask."
         )
-    return [*found, *result["caveats"]]
+    return [*found, *record.caveats]

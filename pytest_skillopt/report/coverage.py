@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.report.commands import carried_flags, grow_uncovered
 from pytest_skillopt.report.markup import bullets, plain, table
 from pytest_skillopt.report.wording import some
-from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.next_step import carried_flags, grow_uncovered
+from pytest_skillopt.runs.of_evaluation import CoverageRecord, Section
+from pytest_skillopt.runs.of_training import Cut
 
-#: In a run folder: the text of each of `coverage.sections`.
-COVERAGE_TEXTS = "phases/coverage_texts.json"
 ROWS_SHOWN, NAMES_SHOWN, ITEMS_A_ROW = 60, 12, 3
 MEANINGS = {
     "needed": "an item fails without it",
@@ -26,95 +24,93 @@ MEANINGS = {
 #: The rows that a long table keeps first.
 _URGENCY = ("harmful", "redundant", "unclear", "untested", "needed")
 
-_Record = Mapping[str, Any]
+
+def headline(coverage: CoverageRecord) -> str:
+    share = f"{'' if coverage.complete else 'at least '}{coverage.percent:g}%"
+    tokens = f"{coverage.needed_tokens:,} of about {coverage.tokens:,} tokens"
+    return f"coverage: {share} of the skill is needed by {count(coverage.items, 'item')} ({tokens})"
 
 
-def headline(coverage: _Record) -> str:
-    share = f"{'' if coverage['complete'] else 'at least '}{coverage['percent']:g}%"
-    tokens = f"{coverage['needed_tokens']:,} of about {coverage['tokens']:,} tokens"
-    return f"coverage: {share} of the skill is needed by {count(coverage['items'], 'item')} ({tokens})"
-
-
-def failure(result: _Record) -> str:
+def failure(record: RunRecord) -> str:
     """Why coverage fails the run, or ""."""
-    coverage = result.get("coverage")
-    if not coverage or not coverage["under_minimum"] or result["status"] != "completed":
+    coverage = record.coverage
+    if not coverage or not coverage.under_minimum or not record.is_complete:
         return ""
-    return f"coverage fails: {coverage['percent']:g}% is under the minimum of {coverage['fail_under']:g}%"
+    return f"coverage fails: {coverage.percent:g}% is under the minimum of {coverage.fail_under:g}%"
 
 
-def place(section: _Record) -> str:
-    return f"{section['file']}:{line_range(section)}"
+def place(section: Cut) -> str:
+    return f"{section.file}:{line_range(section)}"
 
 
-def line_range(section: _Record) -> str:
-    first, last = section["lines"]
+def line_range(section: Cut) -> str:
+    first, last = section.lines
     return str(first) if first == last else f"{first}-{last}"
 
 
-def findings(coverage: _Record, most: int | None = NAMES_SHOWN) -> list[str]:
+def findings(coverage: CoverageRecord, most: int | None = NAMES_SHOWN) -> list[str]:
     lines = []
-    if idle := coverage["pass_without_skill"]:
+    if idle := coverage.pass_without_skill:
         names = some([one_line(key, 80) for key in idle], most)
         lines.append(f"passing with no skill, and so testing nothing of it: {names}")
-    unguarded = [section for section in coverage["sections"] if section["changed"] and section["state"] != "needed"]
+    unguarded = [section for section in coverage.sections if section.changed and section.state != "needed"]
     if unguarded:
-        names = some([f"{one['title']} ({place(one)}, {one['state']})" for one in unguarded], most)
+        names = some([f"{one.title} ({place(one)}, {one.state})" for one in unguarded], most)
         lines.append(f"changed since the baseline, and needed by no test: {names}")
     return lines
 
 
-def terminal_lines(result: _Record) -> list[str]:
-    coverage = result.get("coverage")
+def terminal_lines(record: RunRecord) -> list[str]:
+    coverage = record.coverage
     if not coverage:
         return []
-    shown = _most_urgent(coverage["sections"], ROWS_SHOWN)
+    shown = _most_urgent(coverage.sections, ROWS_SHOWN)
     rows = [["Part", "Lines", "Tokens", "State", "Items"]]
-    file = coverage["sections"][0]["file"]
+    file = coverage.sections[0].file
     for section in shown:
-        if section["file"] != file:
-            file = section["file"]
+        if section.file != file:
+            file = section.file
             rows.append([one_line(f"in {file}:", 80), "", "", "", ""])
-        rows.append([one_line(section["title"], 44), line_range(section), *_cells(coverage, section, ITEMS_A_ROW)])
+        rows.append([one_line(section.title, 44), line_range(section), *_cells(coverage, section, ITEMS_A_ROW)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = [headline(coverage)]
     for title, span, tokens, state, items in rows:
         cells = [title.ljust(widths[0]), span.rjust(widths[1]), tokens.rjust(widths[2]), state.ljust(widths[3]), items]
         lines.append(f"  {'  '.join(cells)}".rstrip())
-    if left_out := len(coverage["sections"]) - len(shown):
+    if left_out := len(coverage.sections) - len(shown):
         lines.append(f"  and {count(left_out, 'more part')} in the report")
     return lines + findings(coverage)
 
 
-def advice(run: RunFolder) -> list[str]:
+def advice(record: RunRecord) -> list[str]:
     """The commands that act on an evaluation's coverage, with its suite, split and models."""
-    manifest, coverage = run.json(MANIFEST), run.json(RESULT).get("coverage")
-    if not coverage or not coverage["complete"]:
+    manifest, coverage = record.manifest, record.coverage
+    if not coverage or not coverage.complete:
         return []
-    states = {section["state"] for section in coverage["sections"]}
-    suite = relative(os.path.normpath(run.path / manifest["suite_path"]))
+    states = {section.state for section in coverage.sections}
+    suite = relative(record.suite_path)
     lines = []
     if "untested" in states:
         command = join_words(grow_uncovered(manifest, suite))
         lines.append(f"to draft items for the untested parts: {command}")
     if states & {"harmful", "redundant"}:
-        flags = carried_flags(manifest["command"])
+        flags = carried_flags(manifest.command)
         command = join_words(["pytest", "--skillopt-train", suite, "--skillopt-prune", *flags])
         lines.append(f"to drop the harmful and redundant parts: {command}")
-    if lines and not coverage["suites_own_skill"]:
+    if lines and not coverage.suites_own_skill:
         lines.insert(0, "the commands below work on the suite's own skill, so promote or copy this one first")
     return lines
 
 
-def markdown_blocks(result: _Record, most: int | None) -> list[str]:
-    coverage = result.get("coverage")
+def markdown_blocks(record: RunRecord, most: int | None) -> list[str]:
+    coverage = record.coverage
     if not coverage:
         return []
-    shown = _most_urgent(coverage["sections"], most)
-    rows = [[section["title"], place(section), *_cells(coverage, section, NAMES_SHOWN)] for section in shown]
-    left_out = len(coverage["sections"]) - len(shown)
+    shown = _most_urgent(coverage.sections, most)
+    rows = [[section.title, place(section), *_cells(coverage, section, NAMES_SHOWN)] for section in shown]
+    left_out = len(coverage.sections) - len(shown)
     return [
-        f"**{plain(failure(result))}**" if failure(result) else "",
+        f"**{plain(failure(record))}**" if failure(record) else "",
         f"**{plain(headline(coverage))}**",
         table(["Part", "Lines", "Tokens", "State", "Items"], rows),
         f"{left_out} more are in report.md." if left_out else "",
@@ -122,17 +118,17 @@ def markdown_blocks(result: _Record, most: int | None) -> list[str]:
     ]
 
 
-def _most_urgent(sections: Sequence[_Record], most: int | None) -> list[_Record]:
+def _most_urgent(sections: Sequence[Section], most: int | None) -> list[Section]:
     """In the order of the text."""
-    kept = sorted(range(len(sections)), key=lambda index: _URGENCY.index(sections[index]["state"]))[:most]
+    kept = sorted(range(len(sections)), key=lambda index: _URGENCY.index(sections[index].state))[:most]
     return [sections[index] for index in sorted(kept)]
 
 
-def _cells(coverage: _Record, section: _Record, most: int) -> list[str]:
-    notes = [some([one_line(key, 40) for key in section["items"]], most)]
-    if section["state"] == "redundant":
-        others = [one_line(coverage["sections"][index]["title"], 30) for index in section["covered_by"]]
+def _cells(coverage: CoverageRecord, section: Section, most: int) -> list[str]:
+    notes = [some([one_line(key, 40) for key in section.items], most)]
+    if section.state == "redundant":
+        others = [one_line(coverage.sections[index].title, 30) for index in section.covered_by]
         notes.append(f"(covered by {some(others, 2)})")
-    if section["state"] == "needed" and section["harms"]:
-        notes.append(f"(but breaks {some([one_line(key, 40) for key in section['harms']], most)})")
-    return [f"{section['tokens']:,}", section["state"], " ".join(notes)]
+    if section.state == "needed" and section.harms:
+        notes.append(f"(but breaks {some([one_line(key, 40) for key in section.harms], most)})")
+    return [f"{section.tokens:,}", section.state, " ".join(notes)]

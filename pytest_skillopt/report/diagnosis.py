@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count
+from pytest_skillopt.evidence import Finding
 from pytest_skillopt.report.wording import passed, points, some, why_the_interval_is_not_enough
-from pytest_skillopt.runs.folder import RESULT, SCORED_SKILL, RunFolder
+from pytest_skillopt.runs import RunRecord, load_steps
+from pytest_skillopt.runs.folder import INITIAL_SKILL, SCORED_SKILL
+from pytest_skillopt.runs.of_training import Step
 
 CEILING = 0.95
 #: A train gain this large should show on validation, by at least this share.
@@ -18,8 +21,6 @@ PAIRED_ITEMS = 4
 #: An item is suspect once it has failed so often and never passed.
 TRIES = 3
 GROWTH_FACTOR, GROWTH_CHARS, GROWTH_STEPS = 1.5, 1000, 3
-
-_Record = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,41 +38,38 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class _Training:
-    run: RunFolder
-    result: _Record
-    steps: list[_Record]
+    record: RunRecord
+    steps: list[Step]
     #: The first and the best skill's validation scores.
-    first: _Record
-    best: _Record
+    first: Score
+    best: Score
 
-    def having(self, action: str) -> list[_Record]:
-        return [step for step in self.steps if step["action"] == action]
+    def having(self, action: str) -> list[Step]:
+        return [step for step in self.steps if step.action == action]
 
-    def train_items(self, step: _Record) -> list[_Record]:
-        return list(self.run.json(f"steps/step_{step['step']:04d}/trajectory_digest.json").get("items", []))
+    def train_items(self, step: Step) -> list[Mapping[str, str]]:
+        return list(self.record.folder.json(f"steps/{step.key}/trajectory_digest.json").get("items", []))
 
 
-def diagnose(run: RunFolder) -> list[Diagnosis]:
-    result = run.json(RESULT)
-    if result["mode"] != "train":
+def diagnose(record: RunRecord) -> list[Diagnosis]:
+    if record.mode != "train":
         # What passed with the baseline is no fault of the test.
-        return [] if result.get("verdict") == "worse" else _nothing_passes(result.get("score"))
-    if not (validation := result["validation"]) or not validation["baseline"]["items"]:
+        return [] if record.verdict == "worse" else _nothing_passes(record.score)
+    if not (validation := record.validation) or not validation.baseline.items:
         return []
-    steps = run.json("history.json").get("steps", [])
-    training = _Training(run, result, steps, validation["baseline"], validation["best"])
+    training = _Training(record, load_steps(record.folder), validation.baseline, validation.best)
     return [found for symptom in _SYMPTOMS if (found := symptom(training))]
 
 
-def _nothing_passes(score: _Record | None) -> list[Diagnosis]:
-    if not score or score["passed"] or score["items"] < TRIES:
+def _nothing_passes(score: Score | None) -> list[Diagnosis]:
+    if not score or score.passed or score.items < TRIES:
         return []
     remedy = "Suspect the test: read the answers beside their checks. If the checks are right, try --skillopt-train."
-    return [Diagnosis("Nothing passes", f"All {score['items']:,} items failed.", remedy)]
+    return [Diagnosis("Nothing passes", f"All {score.items:,} items failed.", remedy)]
 
 
 def _at_the_ceiling(training: _Training) -> Diagnosis | None:
-    if training.first["hard"] < CEILING:
+    if training.first.share < CEILING:
         return None
     return Diagnosis(
         "Already at the ceiling",
@@ -81,9 +79,9 @@ def _at_the_ceiling(training: _Training) -> Diagnosis | None:
 
 
 def _every_step_rejected(training: _Training) -> Diagnosis | None:
-    if not training.steps or training.having("accepted") or training.first["hard"] >= CEILING:
+    if not training.steps or training.having("accepted") or training.first.share >= CEILING:
         return None
-    if training.result["status"] != "completed":  # A stop drops the candidates that were still being scored.
+    if not training.record.is_complete:  # A stop drops the candidates that were still being scored.
         return None
     if not (rejected := training.having("rejected")):
         return Diagnosis(
@@ -92,9 +90,9 @@ def _every_step_rejected(training: _Training) -> Diagnosis | None:
             "Choose a stronger --skillopt-optimizer. Each step's patch_reports.json says what was refused.",
         )
     evidence = f"{count(len(rejected), 'candidate')} did no better on validation than the first skill."
-    if any(step["fixed"] and step["broken"] for step in rejected):
+    if any(step.fixed and step.broken for step in rejected):
         remedy = "They broke as much as they fixed: add validation items, or choose a stronger --skillopt-target."
-    elif any(step["validation"] and (step["validation"]["soft"] or 0) > training.first["soft"] for step in rejected):
+    elif any(step.validation and step.validation.credit > training.first.credit for step in rejected):
         remedy = "Some passed more checks but no more items: set evaluation.gate_metric=soft to count that."
     else:
         remedy = "Choose a stronger --skillopt-optimizer, and see that train items cover what validation asks."
@@ -102,7 +100,7 @@ def _every_step_rejected(training: _Training) -> Diagnosis | None:
 
 
 def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
-    steps = [step for step in training.steps if step["kind"] == "step" and step["train"]["items"]]
+    steps = [step for step in training.steps if step.kind == "step" and step.train.items]
     if len(steps) < 2 or not training.having("accepted"):
         return None
     third = max(len(steps) // 3, 1)
@@ -111,8 +109,8 @@ def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
     if len(both := early.keys() & late.keys()) < PAIRED_ITEMS:
         return None
     train_gain = sum(late[key] - early[key] for key in both) / len(both)
-    gain = training.best["hard"] - training.first["hard"]
-    if train_gain < TRAIN_GAIN or gain >= CARRIED_SHARE * train_gain or training.best["hard"] >= CEILING:
+    gain = training.best.share - training.first.share
+    if train_gain < TRAIN_GAIN or gain >= CARRIED_SHARE * train_gain or training.best.share >= CEILING:
         return None
     return Diagnosis(
         "Train is up while validation is flat",
@@ -121,14 +119,14 @@ def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
     )
 
 
-def _train_passes(training: _Training, steps: list[_Record]) -> dict[str, bool]:
+def _train_passes(training: _Training, steps: list[Step]) -> dict[str, bool]:
     scored = (item for step in steps for item in training.train_items(step) if item["status"] in ("passed", "failed"))
     return {item["id"]: item["status"] == "passed" for item in scored}
 
 
 def _never_passing(training: _Training) -> Diagnosis | None:
     # The same skill failing again says nothing of the test, nor does a run that had not got to the item.
-    if training.result["status"] != "completed" or all(step["action"] == "skipped" for step in training.steps):
+    if not training.record.is_complete or all(step.action == "skipped" for step in training.steps):
         return None
     if not (suspects := [*_hopeless(training, "train"), *_hopeless(training, "val")]):
         return None
@@ -143,11 +141,10 @@ def _never_passing(training: _Training) -> Diagnosis | None:
 
 def _hopeless(training: _Training, split: str) -> list[str]:
     """The items that the best skill fails, that enough different skills were run on, and that none passed."""
-    run = training.run
-    skills = {"initial": run.text("initial_skill.md"), "best": run.text(SCORED_SKILL)}
+    run = training.record.folder
+    skills = {"initial": run.text(INITIAL_SKILL), "best": run.text(SCORED_SKILL)}
     for step in training.steps:
-        name = f"step_{step['step']:04d}"
-        skills[name] = run.text(f"steps/{name}/candidate_skill.md")
+        skills[step.key] = run.text(f"steps/{step.key}/candidate_skill.md")
     # Candidates with the same text share their answers, so they are one try.
     failed_by: defaultdict[str, set[str]] = defaultdict(set)
     ever_passed = set()
@@ -162,17 +159,17 @@ def _hopeless(training: _Training, split: str) -> list[str]:
 
 
 def _noise_above_the_gain(training: _Training) -> Diagnosis | None:
-    held_out = training.result["held_out"]
+    held_out = training.record.held_out
     # Errors, and not noise, are the cause of the second kind. A caveat says so.
-    if training.result["verdict"] != "inconclusive" or "errors_as_losses" in held_out:
+    if not held_out or held_out.finding is not Finding.UNCLEAR or held_out.errors_as_losses:
         return None
-    low, high = map(points, held_out["delta"]["ci95"])
-    needed = held_out["items_to_settle"]
+    low, high = map(points, held_out.delta.ci95)
+    needed = held_out.items_to_settle
     more = f"Bring the test split to about {needed:,} items" if needed else "Add validation and test items"
-    evidence = f"On {count(held_out['items'], 'held-out item')} the change may be anywhere from {low} to {high} points."
+    evidence = f"On {count(held_out.items, 'held-out item')} the change may be anywhere from {low} to {high} points."
     if why_the_interval_is_not_enough(held_out):
-        delta = held_out["delta"]
-        evidence = f"Noise alone could have fixed {delta['fixed']:,} held-out items and broken {delta['broken']:,}."
+        delta = held_out.delta
+        evidence = f"Noise alone could have fixed {delta.fixed:,} held-out items and broken {delta.broken:,}."
     return Diagnosis(
         "Noise is above the gain",
         evidence,
@@ -181,8 +178,8 @@ def _noise_above_the_gain(training: _Training) -> Diagnosis | None:
 
 
 def _keeps_growing(training: _Training) -> Diagnosis | None:
-    sizes = [step["skill_chars"] for step in training.having("accepted")][-GROWTH_STEPS:]
-    first, best = len(training.run.text("initial_skill.md")), len(training.run.text(SCORED_SKILL))
+    sizes = [step.skill_chars for step in training.having("accepted")][-GROWTH_STEPS:]
+    first, best = len(training.record.folder.text(INITIAL_SKILL)), len(training.record.folder.text(SCORED_SKILL))
     rising = len(sizes) == GROWTH_STEPS and sizes == sorted(set(sizes))
     if not rising or best < max(first * GROWTH_FACTOR, first + GROWTH_CHARS):
         return None

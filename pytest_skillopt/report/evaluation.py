@@ -2,200 +2,195 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from pytest_skillopt.core.text import count, from_here, one_line
+from pytest_skillopt.evidence.comparison import Delta
 from pytest_skillopt.report import coverage, wording
 from pytest_skillopt.report.markup import bullets, plain, table
-from pytest_skillopt.runs.folder import SO_FAR, RunFolder
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.of_evaluation import BaselineFacts, ItemChange, NamedCheck, NoSkill
 
 NAMES_SHOWN, ROWS_SHOWN = 12, 50
 CHANGES = ("regressed", "weaker", "drifted", "flaky", "fixed")
-_Result = Mapping[str, Any]
 _Table = tuple[list[str], list[list[str]]]
 
 
-def summary_lines(result: _Result) -> list[str]:
+def summary_lines(record: RunRecord) -> list[str]:
     """The headline, then details."""
-    if not _was_scored(result):
-        return _so_far(result)
-    lines = [_headline(result), *details(result), *_named_changes(result), *_named_items(result)]
-    if failure := coverage.failure(result):
+    if not _was_scored(record):
+        return _so_far(record)
+    lines = [_headline(record), *details(record), *_named_changes(record), *_named_items(record)]
+    if failure := coverage.failure(record):
         lines.insert(0, failure)
-    return [*lines, *_aligned(comparison_table(result)), *_unneeded(result)]
+    return [*lines, *_aligned(comparison_table(record)), *_unneeded(record)]
 
 
-def markdown_results(run: RunFolder, result: _Result) -> list[str]:
-    if not _was_scored(result) and not _so_far(result):
+def markdown_results(record: RunRecord) -> list[str]:
+    if not _was_scored(record) and not _so_far(record):
         return ["No result was stored before the run ended."]
     items = [
         (prediction["id"], wording.item_state(prediction), wording.unmet(prediction))
-        for prediction in run.predictions("eval") or run.predictions("eval" + SO_FAR)
+        for prediction in record.folder.predictions_so_far("eval")
     ]
-    unneeded = [(check["id"], check["check"]) for check in _no_skill(result).get("checks_passed", ())]
+    bare = _no_skill(record)
+    unneeded = [(check.id, check.check) for check in bare.checks_passed] if bare else []
     return [
-        *markdown_summary(result, None),
+        *markdown_summary(record, None),
         table(["Item", "Result", "Unmet"], items),
         table(["Item", "Check that passes with no skill"], unneeded) if unneeded else "",
     ]
 
 
-def markdown_summary(result: _Result, most: int | None = ROWS_SHOWN) -> list[str]:
+def markdown_summary(record: RunRecord, most: int | None = ROWS_SHOWN) -> list[str]:
     """What a reviewer needs, in blocks."""
-    if not _was_scored(result):
-        return [f"**{plain(line)}**" for line in _so_far(result)]
+    if not _was_scored(record):
+        return [f"**{plain(line)}**" for line in _so_far(record)]
     changes = [
-        [change["id"] + _check(change), change["change"], _rate(change["before"]), _rate(change["after"])]
+        [change.id + _check(change), change.change, change.before, change.after]
         for kind in CHANGES
-        for change in _changes(result, kind)
+        for change in _changes(record, kind)
     ]
-    header, rows = comparison_table(result)
+    header, rows = comparison_table(record)
     blocks = [
-        f"**{plain(_headline(result))}**",
-        bullets([*details(result), *_named_items(result, most), *_unneeded(result)]),
+        f"**{plain(_headline(record))}**",
+        bullets([*details(record), *_named_items(record, most), *_unneeded(record)]),
         table(["Item", "Change", "Passes with the baseline", "Passes now"], changes[:most]) if changes else "",
         f"{len(changes) - most} more are in report.md." if most and len(changes) > most else "",
         table(header, rows) if rows else "",
-        *coverage.markdown_blocks(result, most),
+        *coverage.markdown_blocks(record, most),
     ]
     return list(filter(None, blocks))
 
 
-def _was_scored(result: _Result) -> bool:
-    return bool(result.get("score") and result["score"]["items"])
+def _was_scored(record: RunRecord) -> bool:
+    return bool(record.score and record.score.items)
 
 
-def _so_far(result: _Result) -> list[str]:
-    score = result.get("so_far")
-    if not score or not score["items"]:
+def _so_far(record: RunRecord) -> list[str]:
+    score = record.so_far
+    if not score or not score.items:
         return []
-    return [f"scored so far: {score['items']:,} of {count(score['planned'], 'item')}, and {wording.passed(score)} pass"]
+    return [f"scored so far: {score.items:,} of {count(score.planned, 'item')}, and {wording.passed(score)} pass"]
 
 
-def _headline(result: _Result) -> str:
-    score, gate = result["score"], result.get("gate")
-    passing = (
-        f"{wording.passed(score)} {'rollouts' if result.get('repeats') else 'items'} pass, soft {score['soft']:.2f}"
-    )
-    passing += wording.skipped_checks(result)
-    if not gate or gate["plain"]:
+def _headline(record: RunRecord) -> str:
+    score, gate = record.score, record.gate
+    assert score
+    passing = f"{wording.passed(score)} {'rollouts' if record.repeats else 'items'} pass, soft {score.soft:.2f}"
+    passing += wording.skipped_checks(record)
+    if not gate or gate.plain:
         return passing
     faults = [
-        f"a regression in {count(len(gate['regressions']), 'item')}" if gate["regressions"] else "",
-        f"{count(len(gate['must_pass_failed']), 'must_pass item')} failed" if gate["must_pass_failed"] else "",
-        f"the score is under the minimum of {gate['min_score']:g}" if gate["under_min_score"] else "",
+        f"a regression in {count(len(gate.regressions), 'item')}" if gate.regressions else "",
+        f"{count(len(gate.must_pass_failed), 'must_pass item')} failed" if gate.must_pass_failed else "",
+        f"the score is under the minimum of {gate.min_score:g}" if gate.under_min_score else "",
     ]
-    if not gate["passed"]:
+    if not gate.passed:
         return f"the gate fails: {', '.join(filter(None, faults))}; {passing}"
-    if not score["passed"]:
+    if not score.passed:
         return f"nothing passes: {passing}; the gate holds, but it guards next to nothing"
-    return f"the gate holds: {passing}" if gate["baseline"] or gate["min_score"] is not None else passing
+    return f"the gate holds: {passing}" if gate.baseline or gate.min_score is not None else passing
 
 
-def details(result: _Result) -> list[str]:
-    gate, lines = result.get("gate") or {}, []
-    if baseline := gate.get("baseline"):
-        same = ", with the same skill" if baseline["same_skill"] else ""
-        where = "for the skill in" if baseline["other_models"] else "in"
-        again = ", scored again on today's models" if baseline["other_models"] else ""
+def details(record: RunRecord) -> list[str]:
+    gate, repeats = record.gate, record.repeats
+    lines = [*_baseline_lines(gate.baseline)] if gate and gate.baseline else []
+    if gate and gate.p_value is not None:
+        lines.append(f"changed items were run again on both skills: p = {gate.p_value:.2g} for an overall drop")
+    if gate and gate.min_score is not None and not gate.under_min_score:
+        lines.append(f"the score meets the minimum of {gate.min_score:g}")
+    if repeats:
         lines.append(
-            f"baseline: {wording.passed(baseline['score'])} {where} {from_here(baseline['source'])}{same}{again}"
+            f"pass@{repeats.k} {repeats.pass_at_k} of {repeats.items} (at least once), "
+            f"pass^{repeats.k} {repeats.pass_all_k} of {repeats.items} (every time)"
         )
-        for key, value in baseline.get("changed_settings", {}).items():
-            before, after = (one_line(str(value[side]), 80) or "not set" for side in ("before", "after"))
-            lines.append(f"{key} was {before} and is now {after}; each side ran on its own")
-    if gate.get("p_value") is not None:
-        lines.append(f"changed items were run again on both skills: p = {gate['p_value']:.2g} for an overall drop")
-    if gate.get("min_score") is not None and not gate["under_min_score"]:
-        lines.append(f"the score meets the minimum of {gate['min_score']:g}")
-    if repeats := result.get("repeats"):
-        k, items = repeats["k"], repeats["items"]
-        lines.append(
-            f"pass@{k} {repeats['pass_at_k']} of {items} (at least once), "
-            f"pass^{k} {repeats['pass_all_k']} of {items} (every time)"
-        )
-    if gate.get("recorded"):
-        lines.append(f"recorded the baseline in {from_here(gate['recorded'])}; commit it")
-    if gate.get("plain") and not gate["passed"]:
+    if gate and gate.recorded:
+        lines.append(f"recorded the baseline in {from_here(gate.recorded)}; commit it")
+    if gate and gate.plain and not gate.passed:
         lines.append("there is no baseline, so any failed check is red; --skillopt-record accepts today's failures")
     return lines
 
 
-def _changes(result: _Result, kind: str) -> list[_Result]:
-    return [change for change in (result.get("gate") or {}).get("changes", ()) if change["change"] == kind]
+def _baseline_lines(baseline: BaselineFacts) -> Iterator[str]:
+    same = ", with the same skill" if baseline.same_skill else ""
+    where = "for the skill in" if baseline.other_models else "in"
+    again = ", scored again on today's models" if baseline.other_models else ""
+    yield f"baseline: {wording.passed(baseline.score)} {where} {from_here(baseline.source)}{same}{again}"
+    for key, value in baseline.changed_settings.items():
+        before, after = (one_line(str(value[side]), 80) or "not set" for side in ("before", "after"))
+        yield f"{key} was {before} and is now {after}; each side ran on its own"
 
 
-def _named_changes(result: _Result) -> list[str]:
+def _changes(record: RunRecord, kind: str) -> list[ItemChange]:
+    return [change for change in record.gate.changes if change.change == kind] if record.gate else []
+
+
+def _named_changes(record: RunRecord) -> list[str]:
     return [
-        _listed(kind, [f"{c['id']}{_check(c)} ({_rate(c['before'])}, now {_rate(c['after'])})" for c in changes])
+        _listed(kind, [f"{c.id}{_check(c)} ({c.before}, now {c.after})" for c in changes])
         for kind in CHANGES
-        if (changes := _changes(result, kind))
+        if (changes := _changes(record, kind))
     ]
 
 
-def _named_items(result: _Result, most: int | None = NAMES_SHOWN) -> list[str]:
-    return [_listed(label, names, most) for label, names in named_groups(result).items()]
+def _named_items(record: RunRecord, most: int | None = NAMES_SHOWN) -> list[str]:
+    return [_listed(label, names, most) for label, names in named_groups(record).items()]
 
 
-def named_groups(result: _Result) -> dict[str, list[str]]:
+def named_groups(record: RunRecord) -> dict[str, list[str]]:
     """Items that deserve a word although the skill may not have changed them, by that word."""
-    gate, repeats = result.get("gate") or {}, result.get("repeats")
-    groups = {
-        "must_pass failed": gate.get("must_pass_failed"),
-        **{f"{kind} since the baseline": gate.get(kind) for kind in ("added", "edited", "removed")},
-    }
-    if repeats and not gate.get("baseline"):
-        groups["flaky"] = [f"{key} ({passed} of {repeats['k']})" for key, passed in repeats["flaky"].items()]
+    gate, repeats, groups = record.gate, record.repeats, {}
+    if gate:
+        groups["must_pass failed"] = gate.must_pass_failed
+        since = {"added": gate.added, "edited": gate.edited, "removed": gate.removed}
+        groups |= {f"{kind} since the baseline": ids for kind, ids in since.items()}
+    if repeats and not (gate and gate.baseline):
+        groups["flaky"] = [f"{key} ({passed} of {repeats.k})" for key, passed in repeats.flaky.items()]
     return {label: names for label, names in groups.items() if names}
 
 
 def _listed(label: str, names: Sequence[str], most: int | None = NAMES_SHOWN) -> str:
-    more = f" and {len(names) - most} more" if most and len(names) > most else ""
-    return f"{label}: {', '.join(one_line(name, 200) for name in names[:most])}{more}"
+    return f"{label}: {wording.some([one_line(name, 200) for name in names], most)}"
 
 
-def _check(change: _Result) -> str:
-    return f" [{one_line(change['check'], 60)}]" if change["check"] else ""
+def _check(change: ItemChange | NamedCheck) -> str:
+    return f" [{one_line(change.check, 60)}]" if change.check else ""
 
 
-def rates_sentence(change: _Result) -> str:
-    what = f"The check {change['check']}" if change["check"] else "It"
-    return f"{what} passed {_rate(change['before'])} tries with the baseline, and {_rate(change['after'])} now."
+def rates_sentence(change: ItemChange) -> str:
+    what = f"The check {change.check}" if change.check else "It"
+    return f"{what} passed {change.before} tries with the baseline, and {change.after} now."
 
 
-def _rate(rate: _Result) -> str:
-    return f"{rate['passed']} of {rate['runs']}"
-
-
-def comparison_table(result: _Result) -> _Table:
+def comparison_table(record: RunRecord) -> _Table:
     header, rows = ["Model", "With the skill", "Soft"], []
-    for row in result.get("comparison", ()):
-        rows.append([row["model"], wording.passed(row["score"]), f"{row['score']['soft'] or 0:.2f}"])
-        if bare := row["no_skill"]:
-            rows[-1] += [wording.passed(bare["score"]), _gain(bare["delta"]) if bare["delta"] else ""]
-    return [*header, *(["With no skill", "The skill adds"] if _no_skill(result) else [])], rows
+    for row in record.comparison:
+        rows.append([row.model, wording.passed(row.score), f"{row.score.soft or 0:.2f}"])
+        if bare := row.no_skill:
+            rows[-1] += [wording.passed(bare.score), _gain(bare.delta) if bare.delta else ""]
+    return [*header, *(["With no skill", "The skill adds"] if _no_skill(record) else [])], rows
 
 
-def _gain(delta: _Result) -> str:
-    low, high = map(wording.points, delta["ci95"])
-    return f"{wording.points(delta['hard'])} points (95% interval {low} to {high})"
+def _gain(delta: Delta) -> str:
+    low, high = map(wording.points, delta.ci95)
+    return f"{wording.points(delta.hard)} points (95% interval {low} to {high})"
 
 
-def _no_skill(result: _Result) -> _Result:
-    return (result.get("comparison") or [{}])[0].get("no_skill") or {}
+def _no_skill(record: RunRecord) -> NoSkill | None:
+    return record.comparison[0].no_skill if record.comparison else None
 
 
-def idle_checks(result: _Result) -> tuple[str, list[str]] | None:
+def idle_checks(record: RunRecord) -> tuple[str, list[str]] | None:
     """How many checks pass with no skill, in words, and their names. None if that was not measured."""
-    if not (bare := _no_skill(result)):
+    if not (bare := _no_skill(record)):
         return None
-    names = [check["id"] + _check(check) for check in bare["checks_passed"]]
-    return f"{len(names)} of {bare['checks']} checks pass with no skill", names
+    names = [check.id + _check(check) for check in bare.checks_passed]
+    return f"{len(names)} of {bare.checks} checks pass with no skill", names
 
 
-def _unneeded(result: _Result) -> list[str]:
-    if not (idle := idle_checks(result)):
+def _unneeded(record: RunRecord) -> list[str]:
+    if not (idle := idle_checks(record)):
         return []
     label, names = idle
     return [_listed(label, names, 3) if names else label]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from pytest_skillopt.core.events import Event
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.report.wording import SCRIPTED, passed, step_name
+from pytest_skillopt.report.wording import SCRIPTED, passed
+from pytest_skillopt.runs.of_training import Step
 
 
 def event_line(event: Event) -> str:
@@ -17,14 +19,14 @@ def event_line(event: Event) -> str:
     elif event.kind == "note":
         line = data["text"]
     elif event.kind == "best":
-        line = f"the {data['skill']} skill passes {passed(data)} on {scored_on}"
+        line = f"the {data['skill']} skill passes {passed(Score.model_validate(data))} on {scored_on}"
     elif event.kind == "step":
-        name = step_name(data)
-        train = f"train {passed(data['train'])}, " if data["train"]["items"] else ""
-        tried = data["action"] if data["edits"] else "no usable edit"
-        if data["blamed"]:
-            tried = f"{count(len(data['blamed']), 'edit')} taken out"
-        line = f"{name}: {train}{tried}, best on {scored_on} {passed(data['best'])}"
+        step = Step.model_validate(data)
+        train = f"train {passed(step.train)}, " if step.train.items else ""
+        tried: str = step.action if step.edits else "no usable edit"
+        if step.blamed:
+            tried = f"{count(len(step.blamed), 'edit')} taken out"
+        line = f"{step.title}: {train}{tried}, best on {scored_on} {passed(step.best)}"
     elif event.kind == "finish" and data["message"]:
         line = f"{data['status']} ({data['stop_reason']})"
     return printable(from_here(line))

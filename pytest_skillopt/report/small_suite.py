@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
-
 from pytest_skillopt.core.text import count
-from pytest_skillopt.evidence.repeats import Finding
+from pytest_skillopt.evidence import Comparison, Finding
+from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.suites.advice import FEWEST_WINS
 
 NOT_HELD_OUT = (
@@ -21,36 +19,36 @@ FINDINGS = {
 }
 
 
-def figure_lines(result: Mapping[str, Any]) -> list[str]:
+def figure_lines(record: RunRecord) -> list[str]:
     lines = []
-    if figure := result.get("on_suite"):
-        scope = f"{count(figure['items'], 'item')}, {count(figure['repeats'], 'new repeat')} of each"
+    if figure := record.on_suite:
+        scope = f"{count(figure.items, 'item')}, {count(figure.repeats, 'new repeat')} of each"
         line = f"on the suite's own items ({scope}): {_figure(figure)}"
-        if figure["finding"] == Finding.UNCLEAR and figure["delta"]["soft"] > 0:
+        if figure.finding == Finding.UNCLEAR and figure.delta.soft > 0:
             line += ". More train.repeats may settle it"
         lines.append(line)
-    if figure := result.get("variations"):
-        scope = f"{figure['items']:,} written from {count(figure['families'], 'item')}, never shown to the optimizer"
+    if figure := record.variations:
+        scope = f"{figure.items:,} written from {count(figure.families, 'item')}, never shown to the optimizer"
         line = f"on model-written variations ({scope}): {_figure(figure)}"
-        if figure["finding"] == Finding.UNCLEAR and figure["families"] < FEWEST_WINS:
+        if figure.finding == Finding.UNCLEAR and figure.families < FEWEST_WINS:
             line += f". An item's variations count as one, and a gain takes {FEWEST_WINS}"
         lines.append(line)
     return lines
 
 
-def _figure(figure: Mapping[str, Any]) -> str:
-    before, after = figure["baseline"], figure["best"]
-    if figure["finding"] == Finding.UNCHANGED:
-        return f"{after['hard']:.0%} of answers pass, and {after['soft']:.0%} of checks"
+def _figure(figure: Comparison) -> str:
+    before, after = figure.baseline, figure.best
+    if figure.finding == Finding.UNCHANGED:
+        return f"{after.hard:.0%} of answers pass, and {after.soft:.0%} of checks"
     return (
-        f"{FINDINGS[figure['finding']]}. Answers passed went from {before['hard']:.0%} to {after['hard']:.0%}, "
-        f"and checks from {before['soft']:.0%} to {after['soft']:.0%}, p = {figure['delta']['p_value']:.2g}"
+        f"{FINDINGS[figure.finding]}. Answers passed went from {before.hard:.0%} to {after.hard:.0%}, "
+        f"and checks from {before.soft:.0%} to {after.soft:.0%}, p = {figure.delta.p_value:.2g}"
     )
 
 
-def dispute_lines(result: Mapping[str, Any]) -> list[str]:
+def dispute_lines(record: RunRecord) -> list[str]:
     lines = []
-    for dispute in result.get("wrong_tests", ()):
-        check = f" ({dispute['check']})" if dispute["check"] else ""
-        lines.append(f"the optimizer doubts test {dispute['id']}{check}: {dispute['reason']}")
+    for dispute in record.wrong_tests:
+        check = f" ({dispute.check})" if dispute.check else ""
+        lines.append(f"the optimizer doubts test {dispute.id}{check}: {dispute.reason}")
     return lines

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
+from pytest_skillopt.core.calls import Usage
+from pytest_skillopt.core.errors import StopReason
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count
+from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.evidence.statistics import ALPHA
+from pytest_skillopt.runs import Decision, Manifest, RunRecord
+from pytest_skillopt.runs.folder import Prediction
+from pytest_skillopt.runs.of_training import EditRecord, Step
 
 #: The one label of a run in which any model was scripted. A run on real models has none.
 SCRIPTED = "scripted: mechanics only"
@@ -30,10 +36,9 @@ _ON_SUITE = {
 }
 
 
-def passed(score: Mapping[str, Any]) -> str:
-    share = f" ({score['hard']:.0%})" if score["items"] else ""
-    bound = "up to " if score.get("trusted") else ""  # Version 0.1 counted some items as passed without running them.
-    return f"{bound}{score['passed']} of {score['items']}{share}"
+def passed(score: Score) -> str:
+    share = f" ({score.hard:.0%})" if score.items else ""
+    return f"{score.passed} of {score.items}{share}"
 
 
 def points(change: float) -> str:
@@ -44,51 +49,51 @@ def some(names: Sequence[str], most: int | None) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if most and len(names) > most else "")
 
 
-def skipped_checks(result: Mapping[str, Any]) -> str:
+def skipped_checks(record: RunRecord) -> str:
     """What follows any score that leaves checks out."""
-    checks = result.get("checks") or {}
-    return f" ({checks['skipped']:,} of {checks['total']:,} checks skipped)" if checks.get("skipped") else ""
+    checks = record.checks
+    return f" ({checks.skipped:,} of {checks.total:,} checks skipped)" if checks.skipped else ""
 
 
-def verdict_sentence(result: Mapping[str, Any], kind: str = "held-out") -> str:
-    return _verdict_sentence(result, kind) + skipped_checks(result)
+def verdict_sentence(record: RunRecord) -> str:
+    sentence = "no held-out comparison was made, so no gain is claimed"
+    if record.held_out:
+        sentence = comparison_sentence(record.held_out, "held-out")
+    elif record.on_suite:
+        sentence = _ON_SUITE[record.on_suite.finding]
+    return sentence + skipped_checks(record)
 
 
-def _verdict_sentence(result: Mapping[str, Any], kind: str) -> str:
-    held_out = result["held_out"]
-    if held_out is None and result.get("on_suite"):
-        return _ON_SUITE[result["on_suite"]["finding"]]
-    if held_out is None:
-        return "no held-out comparison was made, so no gain is claimed"
-    if result["verdict"] == "unchanged":
-        return f"no edit was kept; the first skill passes {passed(held_out['best'])} held-out items"
-    delta = held_out["delta"]
-    low, high = map(points, delta["ci95"])
+def comparison_sentence(held_out: Comparison, kind: str) -> str:
+    if held_out.finding is Finding.UNCHANGED:
+        return f"no edit was kept; the first skill passes {passed(held_out.best)} held-out items"
+    delta = held_out.delta
+    low, high = map(points, delta.ci95)
     sentence = (
-        f"{kind} items passed went from {passed(held_out['baseline'])} to {passed(held_out['best'])}: "
-        f"{points(delta['hard'])} points, 95% interval {low} to {high}, p = {delta['p_value']:.2g}"
+        f"{kind} items passed went from {passed(held_out.baseline)} to {passed(held_out.best)}: "
+        f"{points(delta.hard)} points, 95% interval {low} to {high}, p = {delta.p_value:.2g}"
     )
-    if result["verdict"] != "inconclusive":
+    if held_out.finding is not Finding.UNCLEAR:
         return sentence
     if reason := why_the_interval_is_not_enough(held_out):
         sentence += f". {reason}"
-    if needed := held_out["items_to_settle"]:
+    if needed := held_out.items_to_settle:
         return f"{sentence}. That could be noise; about {needed:,} {kind} items would settle it"
     return f"{sentence}. No more items were fixed than broken"
 
 
-def why_the_interval_is_not_enough(held_out: Mapping[str, Any]) -> str:
+def why_the_interval_is_not_enough(held_out: Comparison) -> str:
     """For an inconclusive verdict whose interval leaves out zero, which would seem to contradict it. Else ""."""
-    delta = held_out["delta"]
-    low, high = delta["ci95"]
+    delta = held_out.delta
+    low, high = delta.ci95
     if low <= 0 <= high:
         return ""
     opening = f"The interval lies {'above' if low > 0 else 'below'} zero, but"
-    if errors := held_out.get("errors_as_losses"):
-        return f"{opening} it leaves out {count(errors['items'], 'item')} that errored with the best skill only"
-    if delta["p_value"] < ALPHA:  # Only the gate overrules the test.
+    if errors := held_out.errors_as_losses:
+        return f"{opening} it leaves out {count(errors.items, 'item')} that errored with the best skill only"
+    if delta.p_value < ALPHA:  # Only the gate overrules the test.
         return f"{opening} it is of one pass, and running the changed items again did not confirm it"
-    changed = count(delta["fixed"] + delta["broken"], "changed item")
+    changed = count(delta.fixed + delta.broken, "changed item")
     return f"{opening} with only {changed} it is a rough guide: the exact test decides, and needs p under {ALPHA}"
 
 
@@ -98,63 +103,63 @@ def dollars(cost: float | None) -> str:
     return f"${cost:.4f}" if cost else "$0"
 
 
-def usage_sentence(role: str, usage: Mapping[str, Any]) -> str:
-    failed = f", {usage['failed']} failed" if usage["failed"] else ""
-    cost = dollars(usage["cost"])
-    tokens = f"{usage['input_tokens']:,} tokens in, {usage['output_tokens']:,} out"
-    return f"{role} {count(usage['calls'], 'call')} ({usage['cached']:,} more from the cache{failed}), {tokens}, {cost}"
+def usage_sentence(role: str, usage: Usage) -> str:
+    failed = f", {usage.failed} failed" if usage.failed else ""
+    cost = dollars(usage.cost)
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    return f"{role} {count(usage.calls, 'call')} ({usage.cached:,} more from the cache{failed}), {tokens}, {cost}"
 
 
-def total_calls(usage: Mapping[str, Mapping[str, Any]]) -> str:
-    calls, failed = (sum(used[key] for used in usage.values()) for key in ("calls", "failed"))
+def total_calls(usage: Mapping[str, Usage]) -> str:
+    calls, failed = (sum(used.calls for used in usage.values()), sum(used.failed for used in usage.values()))
     return count(calls, "call") + (f" ({failed:,} failed)" if failed else "")
 
 
-def total_cost(usage: Mapping[str, Mapping[str, Any]]) -> str:
-    costs = [used["cost"] for used in usage.values()]
-    return dollars(None if None in costs else sum(costs))
+def total_cost(usage: Mapping[str, Usage]) -> str:
+    costs = [used.cost for used in usage.values()]
+    return dollars(None if None in costs else sum(filter(None, costs)))
 
 
-def needs_mending(result: Mapping[str, Any]) -> bool:
+def needs_mending(record: RunRecord) -> bool:
     """Whether a run that ended early would only end the same way again."""
-    return result["stop_reason"] not in ("interrupted", "budget_calls", "budget_cost", "budget_time")
+    return record.stop_reason is not StopReason.INTERRUPTED and not record.stop_reason.is_budget
 
 
-def training_story(result: Mapping[str, Any], steps: Sequence[Mapping[str, Any]]) -> str:
-    accepted = sum(step["action"] == "accepted" for step in steps)
-    ending = ENDINGS.get(result["stop_reason"], "ended early")
+def training_story(record: RunRecord, steps: Sequence[Step]) -> str:
+    accepted = sum(step.action == "accepted" for step in steps)
+    ending = ENDINGS.get(record.stop_reason, "ended early")
     story = f"Training {ending}, with {accepted} of {len(steps)} steps accepted."
-    if not result["edits"]:
+    if not record.edits:
         return f"{story} The first skill is still the best."
-    if result["removed"]:
-        story += f" It took out {count(len(result['removed']), 'edit')} that did harm or that validation did not miss."
+    if record.removed:
+        story += f" It took out {count(len(record.removed), 'edit')} that did harm or that validation did not miss."
     return story
 
 
-def step_name(step: Mapping[str, Any]) -> str:
-    if step.get("name"):
-        return f"step {step['step']}, {step['name']}"
-    # Version 0.1 gave its steps no names.
-    kinds = {"slow_update": " (slow update)", "regate": f" (step {step.get('of_step')} gated again)"}
-    return f"step {step['step']}{kinds.get(step['kind'], '')}"
-
-
-def edit_text(edit: Mapping[str, Any]) -> str:
-    return str(edit["target"] if edit["op"] == "delete" else edit["content"]).strip()
-
-
-def edit_effect(edit: Mapping[str, Any], most: int | None = None) -> str:
-    if not edit["fixed"]:
+def edit_effect(edit: EditRecord, most: int | None = None) -> str:
+    if not edit.fixed:
         return "not measured on its own"
-    # Version 0.1 credited an edit with what its whole step fixed.
-    return f"{'fixed' if edit['proven'] else 'its step fixed'} {some(edit['fixed'], most)}"
+    return f"fixed {some(edit.fixed, most)}"
 
 
-def item_state(prediction: Mapping[str, Any]) -> str:
+def item_state(prediction: Prediction) -> str:
     partly = prediction["status"] == "failed" and prediction["soft"]
     return f"failed (soft {prediction['soft']:.2f})" if partly else str(prediction["status"])
 
 
-def unmet(prediction: Mapping[str, Any]) -> str:
+def unmet(prediction: Prediction) -> str:
     failed = (check["expected"] for check in prediction["evidence"] if check["status"] == "failed")
     return str(prediction["error"] or "; ".join(failed))
+
+
+def usage_lines(usage: Mapping[str, Usage]) -> list[str]:
+    return [usage_sentence(role, used) for role, used in usage.items() if used.calls or used.cached]
+
+
+def models_named(manifest: Manifest) -> str:
+    return ", ".join(f"{role} {name}" for role, name in manifest.models.items())
+
+
+def decision_line(decision: Decision) -> str:
+    answer = "" if decision.answer.lower() == decision.ship else f"{decision.answer}. "
+    return f"ship: {decision.ship}. {answer}{decision.reason}"

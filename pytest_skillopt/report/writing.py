@@ -1,14 +1,14 @@
-"""Writing a run's reports from its stored results."""
+"""Writing a run's reports from its record."""
 
 from __future__ import annotations
 
 from pytest_skillopt.report import markdown
 from pytest_skillopt.report.page.rendering import run_page
-from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.runs import RunRecord
 
 
-def write_reports(run: RunFolder) -> None:
+def render(record: RunRecord) -> None:
     try:
-        run.write("report.html", run_page(run))
+        record.folder.write("report.html", run_page(record))
     finally:  # It is small enough to fit a disk that the page does not, and it lists the page.
-        run.write("report.md", markdown.render(run))
+        record.folder.write("report.md", markdown.report(record))

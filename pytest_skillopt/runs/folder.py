@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import shutil
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict, cast
 
 from filelock import FileLock, Timeout
 
@@ -19,8 +18,9 @@ from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Outcome, Status
 
 #: The version of everything in a run folder.
-FORMAT = 1
-MANIFEST, RESULT, BEST_SKILL = "manifest.json", "result.json", "best_skill.md"
+FORMAT = 2
+MANIFEST, RESULT, HISTORY = "manifest.json", "result.json", "history.json"
+INITIAL_SKILL, BEST_SKILL = "initial_skill.md", "best_skill.md"
 #: The best skill as it was scored. Users may edit best_skill.md afterwards.
 SCORED_SKILL = "phases/best_as_scored.md"
 #: Ends the name of the predictions of a pass that was cut short.
@@ -30,6 +30,31 @@ BEST_FOLDER, PICKED_FOLDER = "best_skill", "picked_skill"
 #: Folders that hold each file of the skill that changed: as it was at first or in the baseline, and as it was scored.
 FIRST_FILES, SCORED_FILES = "phases/first_files", "phases/scored_files"
 VARIATIONS = "variations.json"
+#: The text of each of `coverage.sections`.
+COVERAGE_TEXTS = "phases/coverage_texts.json"
+
+
+class CheckRow(TypedDict):
+    type: str
+    status: Status
+    expected: str
+    evidence: str
+
+
+class Prediction(TypedDict):
+    """A line of predictions/*.jsonl. A run may have tens of thousands, so they stay plain."""
+
+    id: str
+    hard: float | None
+    soft: float | None
+    predicted_answer: str
+    evidence: list[CheckRow]
+    status: Status
+    error: str | None
+    prompt: str
+    trajectory: list[Mapping[str, Any]]
+    item_hash: str
+    files_written: NotRequired[dict[str, str]]
 
 
 class RunFolder:
@@ -38,6 +63,13 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = FileLock(path / ".lock", thread_local=False)
+
+    def has(self, name: str) -> bool:
+        return (self.path / name).is_file()
+
+    def at(self, recorded: str) -> Path:
+        """A path that the manifest gives from this folder."""
+        return (self.path / recorded).resolve()
 
     def write(self, name: str, content: str | bytes) -> None:
         write_atomically(self.path / name, content)
@@ -72,15 +104,19 @@ class RunFolder:
 
     def json(self, name: str) -> dict[str, Any]:
         document = self._parse(name, self.text(name) or "{}")
-        if (version := document.get("format", FORMAT)) != FORMAT:
+        if (version := document.get("format", FORMAT)) not in range(1, FORMAT + 1):
             raise InputError(
                 f"{self.path / name} has format {version} and this release reads {FORMAT}. Upgrade pytest-skillopt."
             )
         return document
 
-    def predictions(self, name: str) -> list[dict[str, Any]]:
+    def predictions(self, name: str) -> list[Prediction]:
         file = f"predictions/{name}.jsonl"
-        return [self._parse(file, line) for line in self.text(file).split("\n") if line]
+        return [cast("Prediction", self._parse(file, line)) for line in self.text(file).split("\n") if line]
+
+    def predictions_so_far(self, name: str) -> list[Prediction]:
+        """Those of the whole pass, or of as much as a stop left of it."""
+        return self.predictions(name) or self.predictions(name + SO_FAR)
 
     def _parse(self, name: str, text: str) -> dict[str, Any]:
         try:
@@ -100,9 +136,8 @@ class RunFolder:
         self._lock.release()
 
 
-def prediction(outcome: Outcome) -> dict[str, Any]:
-    """An outcome as a run folder stores it."""
-    return {
+def prediction(outcome: Outcome) -> Prediction:
+    row: Prediction = {
         "id": outcome.item.id,
         "hard": outcome.hard if outcome.scored else None,
         "soft": outcome.soft if outcome.scored else None,
@@ -116,74 +151,17 @@ def prediction(outcome: Outcome) -> dict[str, Any]:
         "prompt": outcome.rollout.prompt or outcome.item.transcript,
         "trajectory": list(outcome.rollout.trajectory),
         "item_hash": outcome.item.fingerprint,
-        **({"files_written": dict(outcome.rollout.files_written)} if outcome.rollout.files_written else {}),
     }
+    if outcome.rollout.files_written:
+        row["files_written"] = dict(outcome.rollout.files_written)
+    return row
 
 
-def stored_runs(output: Path, suite: str = "*", mode: str = "") -> list[RunFolder]:
+def stored_runs(output: Path, suite: str = "*", kind: str = "") -> list[RunFolder]:
     """Runs under an output folder, newest first."""
-    paths = (manifest.parent for manifest in output.glob(f"{suite}/*{mode}/{MANIFEST}"))
+    paths = (manifest.parent for manifest in output.glob(f"{suite}/*{kind}/{MANIFEST}"))
     return [RunFolder(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
 
 
-def unfinished_batch(output: Path, suite: str, mode: str, hashes: Mapping[str, str]) -> str:
-    """The batch of the run that `open_run` would resume, or "". A command's runs share a batch."""
-    for run in stored_runs(output, suite, mode):
-        with suppress(InputError, OSError):
-            if (manifest := run.json(MANIFEST)).get("hashes") == hashes:
-                return "" if _is_finished(run) else str(manifest.get("batch", ""))
-    return ""
-
-
-def _is_finished(run: RunFolder) -> bool:
-    """A run whose result is damaged counts as unfinished: replaying its journal writes the result again."""
-    try:
-        return run.json(RESULT).get("status") == "completed"
-    except InputError:
-        return False
-
-
-def open_run(
-    output: Path, suite: str, mode: str, hashes: Mapping[str, str], batch: str, same_config: Callable[[RunFolder], bool]
-) -> tuple[RunFolder, str]:
-    """Claim the unfinished run that has these hashes, or else a new folder. The text says which and why.
-
-    A finished run of this batch is replayed too, so that resuming several suites pays for none twice.
-    `same_config` says whether a run's hash of its config differs only because it is of an earlier release.
-    """
-    note = ""
-    for age, run in enumerate(stored_runs(output, suite, mode)):
-        try:
-            theirs, finished = run.json(MANIFEST).get("hashes", {}), _is_finished(run)
-        except InputError as error:
-            note = note or f"starting a new run: {error}"
-            continue
-        changed = [name for name in hashes if theirs.get(name) != hashes[name]]
-        if changed == ["config"] and not finished and same_config(run):
-            changed = []
-        if changed and not finished and age == 0:
-            note = f"starting a new run: the {' and '.join(changed)} changed since {run.path.name} stopped"
-        elif not changed and finished and run.json(MANIFEST).get("batch") != batch:
-            break
-        elif not changed and run.claim():
-            return run, f"resuming {run.path.name}"
-        elif not changed:
-            note = f"starting a new run: another process is running {run.path.name}"
-    return _new_run(output / suite, mode), note
-
-
-def _new_run(parent: Path, mode: str) -> RunFolder:
-    parent.mkdir(parents=True, exist_ok=True)
-    while True:
-        path = parent / f"{datetime.now(UTC).strftime('%Y%m%d-%H%M%S-%f')[:-3]}-{mode}"
-        try:
-            path.mkdir()
-        except FileExistsError:
-            continue
-        run = RunFolder(path)
-        run.claim()
-        return run
-
-
-def suite_of(run: RunFolder) -> Path:
-    return (run.path / str(run.json(MANIFEST).get("suite_path", ""))).resolve()
+def file_hashes(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: hashlib.sha256(data).hexdigest()[:16] for name, data in files.items()}

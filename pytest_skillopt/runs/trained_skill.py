@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,7 +19,9 @@ from pytest_skillopt.runs.folder import (
     SCORED_FILES,
     SCORED_SKILL,
     RunFolder,
+    file_hashes,
 )
+from pytest_skillopt.runs.loading import load_manifest
 from pytest_skillopt.skills.document import changed_files, read_skill
 from pytest_skillopt.skills.edits import patch
 
@@ -65,7 +66,7 @@ def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     scored, skill = scored_skill(run, files), read_skill(run.path / BEST_SKILL)
     if skill.text == scored.text and (run.path / BEST_FOLDER / SKILL_FILE).is_file():
         skill = read_skill(run.path / BEST_FOLDER / SKILL_FILE)
-    known = run.json(MANIFEST).get("skill_files", {})
+    known = load_manifest(run).skill_files
     stored = {name: data for name, data in run.files(BEST_FOLDER).items() if name in known}
     # A file that is as the run found it has nothing to add, and the user's own may have moved on.
     hashes = file_hashes(stored)
@@ -74,5 +75,5 @@ def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     return replace(skill, files={**scored.files, **changed})
 
 
-def file_hashes(files: Mapping[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(data).hexdigest()[:16] for name, data in files.items()}
+def final_skill(run: RunFolder) -> str:
+    return run.text(SCORED_SKILL) or run.text("skill.md")

@@ -10,19 +10,9 @@ from pydantic import BaseModel, ValidationError
 from pytest_skillopt.core.atomic import to_json, write_atomically
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.formats.text import read_text
+from pytest_skillopt.runs.manifest import Measured
 
 AGREEMENT_FILE = "grader_agreement.json"
-
-
-class Measured(BaseModel):
-    labels: int
-    agreement: float
-    #: None where the user and the grader each gave one verdict throughout, and the same.
-    kappa: float | None
-    kappa_ci95: tuple[float, float] | None
-    false_passes: int
-    false_fails: int
-    scripted: bool = False
 
 
 class Agreements(BaseModel):

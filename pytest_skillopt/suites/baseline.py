@@ -17,6 +17,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Item, Skill
 from pytest_skillopt.evidence.tally import Tally
 from pytest_skillopt.formats.text import read_text
+from pytest_skillopt.runs.folder import Prediction
 from pytest_skillopt.skills.document import parse_skill
 
 BASELINE_FILE, FORMAT = "baseline.json", 1
@@ -46,7 +47,7 @@ class Baseline:
     #: The target and grader that gave the stored results.
     models: Mapping[str, str] = field(default_factory=dict)
     #: The answers behind the stored results, where a run kept them.
-    predictions: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    predictions: Mapping[str, Prediction] = field(default_factory=dict)
     #: The `model` and `agent` keys that the suite's files set at that time. None if they are unknown.
     settings: Mapping[str, Mapping[str, Any]] | None = None
     #: The skill was trained on this suite, so only the test split is new to it.

@@ -92,8 +92,6 @@ class DefaultSplit:
     task: Callable[[Item], object]
     #: The ids of the items that the suite's skill was trained on.
     trained_on: Collection[str] = ()
-    #: The first release split it to train its skill, so it stays split, however few its items are.
-    was_split: bool = False
 
     def divide(self, items: Sequence[Item], placed: Collection[str] = ()) -> dict[str, tuple[Item, ...]]:
         """`placed` names the splits that added items, such as grown ones, are already in."""
@@ -109,7 +107,7 @@ class DefaultSplit:
         runnable = sum(map(is_runnable, items))
         # Added test items are of no use without validation items to train with.
         needs_val = "test" in placed and "val" not in placed
-        if runnable < FEWEST_TO_SPLIT and not (needs_val or self.was_split):
+        if runnable < FEWEST_TO_SPLIT and not needs_val:
             return ["train"] * len(items)
         keys = _group_keys(items, self.task)
         by_ratio = split_by_ratio(items, DEFAULT_RATIO, self.seed, task=self.task)
@@ -121,7 +119,7 @@ class DefaultSplit:
         if not needs_val:
             self._top_up(chosen, counted, seen)
         held_out = sum(chosen[key] == "test" for key in counted)
-        if seen and not (placed or self.was_split) and held_out < FEWEST_TEST_ITEMS:
+        if seen and not placed and held_out < FEWEST_TEST_ITEMS:
             return ["train"] * len(items)  # Too few items are new to the skill to give a verdict.
         return [chosen[key] for key in keys]
 

@@ -1,1 +1,23 @@
-"""The searches and their scores. Nothing here is given the test split."""
+"""Looking for a better skill, and judging it on items that the search never saw."""
+
+from pytest_skillopt.training.estimate import estimate_of, sizes_of
+from pytest_skillopt.training.job import judge_picked, train
+from pytest_skillopt.training.judge import Judge
+from pytest_skillopt.training.plan import plan_training, with_search
+from pytest_skillopt.training.stages.optimizer import Optimizer, edits_in
+from pytest_skillopt.training.work import Estimate, Work, last_pass_work
+
+__all__ = [
+    "Estimate",
+    "Judge",
+    "Optimizer",
+    "Work",
+    "edits_in",
+    "estimate_of",
+    "judge_picked",
+    "last_pass_work",
+    "plan_training",
+    "sizes_of",
+    "train",
+    "with_search",
+]

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
-from pytest_skillopt.evidence.ablation import reworded
 from pytest_skillopt.execution.evaluator import Evaluator
 from pytest_skillopt.skills.edits import EditReport, rewriting
 from pytest_skillopt.skills.guards import Guards
@@ -103,11 +102,10 @@ class Training:
         return self.table.scores(candidate, items)
 
     async def draw(self, candidate: Candidate, item: Item, repeat: int) -> Outcome:
-        """One repeat of an item, from 0. Each has its own wording, so it is a new draw even at temperature 0."""
+        """One repeat of an item, from 0."""
         while (number := len(self.table.repeats(candidate, item))) <= repeat:
             self._count(1)
-            skill = reworded(candidate.skill, number)
-            scores = await self._evaluate(skill, [item], "running again", repeat=number, tolerant=True, quiet=True)
+            scores = await self._evaluate.again(candidate.skill, [item], number)
             if len(self.table.repeats(candidate, item)) == number:  # Two may have asked at once.
                 self.table.add(candidate, scores[item.id])
         return self.table.repeats(candidate, item)[repeat]

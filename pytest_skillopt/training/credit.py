@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from pytest_skillopt.core.results import EditRecord
 from pytest_skillopt.core.types import Edit
+from pytest_skillopt.runs.of_training import EditRecord
 from pytest_skillopt.training.candidates import Change
 from pytest_skillopt.training.context import Training
-from pytest_skillopt.training.history import edit_record
 
 
 def kept_edits(training: Training, needed_by: Mapping[Edit, Sequence[str]]) -> list[EditRecord]:
@@ -31,11 +30,4 @@ def removed_edits(training: Training, dropped: Sequence[Change]) -> list[EditRec
 
 def _record(training: Training, change: Change, fixed: Sequence[str], broke: Sequence[str]) -> EditRecord:
     step = training.history.numbers.get(change.source, len(training.history.steps))
-    return {
-        **edit_record(change.edit),
-        "step": step,
-        "fixed": fixed,
-        "broke": broke,
-        "proven": bool(fixed),
-        "likely": [],
-    }
+    return EditRecord.of(change.edit, step=step, fixed=fixed, broke=broke, proven=bool(fixed))

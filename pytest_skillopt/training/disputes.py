@@ -5,22 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, TypedDict
+from typing import Any
 
 from pytest_skillopt.core.extensions import CheckType
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import CheckResult, Item, Outcome, Status
+from pytest_skillopt.runs.of_training import Dispute
 
-#: The key in the optimizer's reply, and in result.json.
+#: The key in the optimizer's reply.
 WRONG_TESTS = "wrong_tests"
 REASON_CHARS = 400
-
-
-class Dispute(TypedDict):
-    id: str
-    #: None for the whole item.
-    check: str | None
-    reason: str
 
 
 class Disputes:

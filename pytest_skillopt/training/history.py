@@ -6,10 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from pytest_skillopt.core.results import EditText, StepRecord
 from pytest_skillopt.core.text import clip, count
 from pytest_skillopt.core.types import Edit, Outcome, Scores, Status, mean_scores
-from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.runs.folder import HISTORY, RunFolder
+from pytest_skillopt.runs.of_training import EditText, Step
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.table import ScoreTable
 
@@ -30,7 +30,7 @@ class History:
     """A search's steps, each written to the run folder as it ends."""
 
     def __init__(self, folder: RunFolder, table: ScoreTable, emit: Callable[..., None]) -> None:
-        self.steps: list[StepRecord] = []
+        self.steps: list[Step] = []
         self.stage = Stage()
         #: Candidates that were raced and lost.
         self.losers: list[Candidate] = []
@@ -39,7 +39,7 @@ class History:
         #: The step in which each candidate was accepted, or else first recorded, by its key.
         self.numbers: dict[str, int] = {}
         self.folder, self._table, self._emit = folder, table, emit
-        folder.write_json("history.json", {"steps": []})
+        folder.write_json(HISTORY, {"steps": []})
 
     def add_race(
         self,
@@ -98,7 +98,7 @@ class History:
         found = table.compare(candidate, other)
         raced = table.scores(candidate) if tried else {}
         action: Literal["accepted", "rejected", "skipped"] = "rejected" if reason else "accepted"
-        record = StepRecord(
+        record = Step(
             step=len(self.steps) + 1,
             kind=self.stage.kind,
             epoch=self.stage.epoch,
@@ -107,47 +107,40 @@ class History:
             action=action if tried else "skipped",
             reason=reason,
             diagnosis=self.stage.diagnosis,
-            fallbacks=fallbacks,
+            fallbacks=list(fallbacks),
             train=mean_scores(shown),
             validation=mean_scores(raced.values()) if tried and table.is_complete(candidate) else None,
             raced=mean_scores(raced.values()),
             best=mean_scores(table.scores(table.best).values()),
-            fixed=found.fixed,
-            broken=found.broken,
-            edits=[edit_record(edit) for edit in candidate.edits],
-            blamed=[edit_record(edit) for edit in removed],
+            fixed=list(found.fixed),
+            broken=list(found.broken),
+            edits=[EditText.of(edit) for edit in candidate.edits],
+            blamed=[EditText.of(edit) for edit in removed],
             skill_chars=len(candidate.skill.body),
         )
         self.steps.append(record)
-        self.numbers.setdefault(candidate.key, record["step"])
-        if record["action"] == "accepted":
-            self.accepted[record["step"]] = candidate
-            self.numbers[candidate.key] = record["step"]
+        self.numbers.setdefault(candidate.key, record.step)
+        if record.action == "accepted":
+            self.accepted[record.step] = candidate
+            self.numbers[candidate.key] = record.step
         self._write(record, candidate, shown, raced)
-        self._emit("step", **record)
+        self._emit("step", **record.as_json())
 
-    def _write(self, record: StepRecord, candidate: Candidate, shown: Sequence[Outcome], raced: Scores) -> None:
-        name = f"step_{record['step']:04d}"
+    def _write(self, record: Step, candidate: Candidate, shown: Sequence[Outcome], raced: Scores) -> None:
+        name = record.key
         self.folder.write(f"steps/{name}/candidate_skill.md", candidate.skill.encode())
-        self.folder.write_json(f"steps/{name}/patch.json", {"edits": record["edits"]})
+        self.folder.write_json(f"steps/{name}/patch.json", {"edits": [edit.as_json() for edit in record.edits]})
         self.folder.write_json(f"steps/{name}/patch_reports.json", {"reports": list(map(asdict, candidate.reports))})
         self.folder.write_json(f"steps/{name}/trajectory_digest.json", {"items": list(map(_digest, shown))})
-        self.folder.write_json(f"steps/{name}/step_record.json", record)
+        self.folder.write_json(f"steps/{name}/step_record.json", record.as_json())
         if raced:
             self.folder.write_predictions(f"val_{name}", raced.values())
-        self.folder.write_json("history.json", {"steps": self.steps})
+        self.folder.write_json(HISTORY, {"steps": [step.as_json() for step in self.steps]})
 
 
 def refusal(candidate: Candidate) -> str:
     """Why a candidate has no edit."""
     return f"refused: {candidate.reports[0].reason}" if candidate.reports else "the optimizer offered no edit"
-
-
-def edit_record(edit: Edit) -> EditText:
-    record = EditText(op=edit.op, target=edit.target, content=edit.content)
-    if edit.file:
-        record["file"] = edit.file
-    return record
 
 
 def _digest(outcome: Outcome) -> dict[str, Any]:

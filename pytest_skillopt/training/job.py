@@ -2,31 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
 
-from pytest_skillopt.agents.python_tests.overlap import Asked
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
-from pytest_skillopt.core.results import BeforeAndAfter
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.core.types import Item, Scores, Skill, Status, Verdict, mean_scores
+from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
 from pytest_skillopt.drafting import write_variations
-from pytest_skillopt.execution.evaluator import Evaluator
 from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.jobs.held_out import HeldOut
-from pytest_skillopt.jobs.on_suite import judge_on_suite
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.small_suite import repeat_calls
-from pytest_skillopt.jobs.within_budget import within_budget
+from pytest_skillopt.runs.of_training import BeforeAndAfter
 from pytest_skillopt.runs.trained_skill import write_best
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.references import reference_texts, text_files
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Items, Training
 from pytest_skillopt.training.credit import kept_edits, removed_edits
-from pytest_skillopt.training.disputes import WRONG_TESTS, Disputes
+from pytest_skillopt.training.disputes import Disputes
 from pytest_skillopt.training.history import History
+from pytest_skillopt.training.judge import Judge
 from pytest_skillopt.training.race import score_first_skill
 from pytest_skillopt.training.search import search_of
 from pytest_skillopt.training.shrink import LastPass
@@ -39,71 +33,48 @@ async def train(run: Run) -> None:
     await _Job(run).run()
 
 
-class _NotingEvaluator(Evaluator):
-    def __init__(self, run: Run, asked: Asked) -> None:
-        super().__init__(run.plan, run.session.runner, run.session.options.concurrency, run.emit)
-        self._asked = asked
+async def judge_picked(run: Run) -> None:
+    """Judge a part of a trained skill as the whole was judged."""
+    plan, picked, judge = run.plan, run.plan.picked, Judge(run)
+    assert picked
 
-    async def __call__(self, skill: Skill, items: Sequence[Item], phase: str, **options: Any) -> Scores:
-        scores = await super().__call__(skill, items, phase, **options)
-        self._asked.note(scores.values())
-        return scores
+    async def vary() -> None:
+        if plan.suite.is_small:  # The cache has those of the run that trained it.
+            judge.add_variations(await write_variations(run))
+
+    write_best(run.folder, plan.skill, picked, plan.skill_path)
+    await judge.after(vary, lambda: picked)
 
 
 class _Job:
     def __init__(self, run: Run) -> None:
-        self._run, self._plan, self._budget = run, run.plan, run.session.budget
-        self._asked = Asked()
-        if any(item.agent == "python" for item in run.plan.items):
-            run.evaluate = _NotingEvaluator(run, self._asked)
+        self._run, self._plan = run, run.plan
+        self._judge = Judge(run)
         self._search = search_of(run.plan.suite, run.session.registry)
         self._training = _training(run, quotes_examples=self._search.quotes_examples)
         self._last_pass = LastPass(self._training)
-        self._variations: list[Item] = []
 
     async def run(self) -> None:
-        run = self._run
-        run.result.update(verdict=Verdict.NO_HELD_OUT, held_out=None, validation=None, edits=[], removed=[])
-        if self._plan.suite.is_small:
-            run.result.update(on_suite=None, variations=None)
-        run.folder.write("initial_skill.md", self._plan.skill.encode())
         try:
-            self._keep_back_the_report()
-            spent = await within_budget(run, self._optimize)
-            async with self._budget.clock():
-                await self._judge(self._training.best.skill)
+            await self._judge.after(self._optimize, lambda: self._training.best.skill)
         finally:
             self._export()
-        if spent:
-            raise spent
-
-    async def _judge(self, best: Skill) -> None:
-        if self._plan.suite.is_small:
-            await judge_on_suite(self._run, best, self._variations)
-        else:
-            await HeldOut(self._run).judge(best, lambda: self._asked.leak(self._plan.splits["test"]))
-
-    def _keep_back_the_report(self) -> None:
-        plan, registry = self._plan, self._run.session.registry
-        once = sum(plan.rollout_calls([*plan.splits["test"], *self._variations], registry).values())
-        self._budget.reserved = 2 * once + repeat_calls(plan, registry).total()
 
     async def _optimize(self) -> None:
         await self._score_first_skill()
         if self._plan.suite.is_small:
-            self._variations = await write_variations(self._run)
-            self._keep_back_the_report()
+            self._judge.add_variations(await write_variations(self._run))
         reason = await self._search.run(self._training)
         self._require_evidence()
         await self._last_pass.run()
-        self._run.result["stop_reason"] = reason or StopReason.FINISHED
+        self._run.record.stop_reason = reason or StopReason.FINISHED
 
     async def _score_first_skill(self) -> None:
         outcomes = (await score_first_skill(self._training)).values()
         if not any(outcome.scored for outcome in outcomes):
             why = next((r.evidence for outcome in outcomes for r in outcome.results), "none has a check")
             raise InputError(f"no validation item could be scored ({why}). Give them checks that can run.")
-        self._run.emit("best", skill="first", small_suite=self._plan.suite.is_small, **mean_scores(outcomes))
+        self._run.emit("best", skill="first", small_suite=self._plan.suite.is_small, **mean_scores(outcomes).as_json())
 
     def _require_evidence(self) -> None:
         """A run in which the optimizer or the candidates' rollouts failed has not shown that nothing helps."""
@@ -119,19 +90,17 @@ class _Job:
     def _export(self) -> None:
         run, training, best = self._run, self._training, self._training.best
         write_best(run.folder, self._plan.skill, best.skill, self._plan.skill_path)
-        run.result[WRONG_TESTS] = training.optimizer.disputes.listed
+        run.record.wrong_tests = training.optimizer.disputes.listed
         before, after = training.table.scores(training.first), training.table.scores(best)
         if not before:
             return
         run.folder.write_predictions("val_initial", before.values())
         run.folder.write_predictions("val_best", after.values())
         self._store_train_answers()
-        run.result.update(
-            search=self._plan.suite.settings.train.search,
-            validation=BeforeAndAfter(baseline=mean_scores(before.values()), best=mean_scores(after.values())),
-            edits=kept_edits(training, self._last_pass.needed_by),
-            removed=removed_edits(training, self._last_pass.dropped),
-        )
+        run.record.search = self._plan.suite.settings.train.search
+        run.record.validation = BeforeAndAfter(baseline=mean_scores(before.values()), best=mean_scores(after.values()))
+        run.record.edits = kept_edits(training, self._last_pass.needed_by)
+        run.record.removed = removed_edits(training, self._last_pass.dropped)
         run.caveats += self._caveats(after)
 
     def _store_train_answers(self) -> None:

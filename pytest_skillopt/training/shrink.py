@@ -11,7 +11,8 @@ from functools import partial
 
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Item
-from pytest_skillopt.evidence.ablation import MARGIN, Draw, fails, makes_the_difference, passes
+from pytest_skillopt.evidence import confirm, fails, passes
+from pytest_skillopt.evidence.confirming import MARGIN, Draw
 from pytest_skillopt.evidence.similarity import Similarity, edit_text, item_text, outcome_text
 from pytest_skillopt.training.candidates import Candidate, Change
 from pytest_skillopt.training.context import OutOfRollouts, Training
@@ -98,13 +99,13 @@ class LastPass:
         if self._settings.use_blame:
             for item in self._broken_since(candidate, change)[:PROBES]:
                 if await fails(draw, candidate, item):
-                    harmed += await makes_the_difference(draw, shorter, candidate, item)
+                    harmed += await confirm(draw, shorter, candidate, item)
         if not (harmed or self._settings.use_shrink):
             return False
         needed = []
         for item in self._likeliest_fixed(candidate, change)[:PROBES]:
             margin = MARGIN if self._is_about(candidate, change, item) else STRICT_MARGIN
-            if await makes_the_difference(draw, candidate, shorter, item, margin):
+            if await confirm(draw, candidate, shorter, item, margin):
                 needed.append(item.id)
             if len(needed) > harmed:
                 self.needed_by[change.edit] = needed
@@ -138,7 +139,7 @@ class LastPass:
         training = self._training
         await training.score(shorter, training.validation, "last pass")
         flipped = [item for item in self._table.failing(shorter) if self._table.value(candidate, item) == 1]
-        differs = partial(makes_the_difference, training.draw, bad=shorter, margin=STRICT_MARGIN)
+        differs = partial(confirm, training.draw, bad=shorter, margin=STRICT_MARGIN)
         confirmed = await gather(differs(good=candidate, item=item) for item in flipped)
         # An earlier loser may now lead on items that the shorter skill missed by chance.
         leader = training.best
@@ -166,13 +167,13 @@ class LastPass:
 
 async def _any_difference(draw: Draw[Candidate], good: Candidate, bad: Candidate, items: Sequence[Item]) -> bool:
     for item in items[:PROBES]:
-        if await makes_the_difference(draw, good, bad, item):
+        if await confirm(draw, good, bad, item):
             return True
     return False
 
 
 async def _mends(draw: Draw[Candidate], longer: Candidate, shorter: Candidate, item: Item) -> bool:
-    """As `makes_the_difference`, in the order that is cheaper when most tries fail."""
+    """As `confirm`, in the order that is cheaper when most tries fail."""
     return await passes(draw, longer, item) and await fails(draw, shorter, item)
 
 

@@ -14,7 +14,7 @@ from pytest_skillopt.training.disputes import Disputes
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Standing:
     """One candidate beside another, on the validation items that both have a score for."""
 
     #: The sum of the differences in the score that chooses (`evaluation.gate_metric`).
@@ -84,7 +84,7 @@ class ScoreTable:
     def is_complete(self, candidate: Candidate) -> bool:
         return len(self.scores(candidate)) == len(self._validation)
 
-    def compare(self, candidate: Candidate, other: Candidate) -> Comparison:
+    def compare(self, candidate: Candidate, other: Candidate) -> Standing:
         gain = soft_gain = passes = 0.0
         fixed, broken = [], []
         for item in self._validation:
@@ -99,7 +99,7 @@ class ScoreTable:
             elif theirs == 1 != mine:
                 broken.append(item.id)
         # Rounded, so that equal scores tie in whatever order they were summed.
-        return Comparison(round(gain, 9), 0 if passes else round(soft_gain, 9), tuple(fixed), tuple(broken))
+        return Standing(round(gain, 9), 0 if passes else round(soft_gain, 9), tuple(fixed), tuple(broken))
 
     def beats(self, candidate: Candidate, other: Candidate) -> bool:
         """Whether it was scored in full and is better, or as good with a smaller diff."""

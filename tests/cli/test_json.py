@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from pytest_skillopt.cli.main import main
-from pytest_skillopt.report.commands import carried_flags
+from pytest_skillopt.runs.next_step import carried_flags
 from tests.support.project import EXAMPLES, OPENAI, ROOT, SCRIPTED
 
 BUNDLED = ROOT / "pytest_skillopt/cli/setup/agent_skill/SKILL.md"

@@ -6,7 +6,7 @@ import pytest
 from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.coverage.work import most_rollouts
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.report.summary import summary
+from pytest_skillopt.report.terminal import summary
 from tests.support import planted
 from tests.support.planted import cover, states
 from tests.support.project import SCRIPTED

@@ -3,7 +3,7 @@ import pytest
 from pytest_skillopt.evidence.no_worse import is_no_worse
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.gate.promotion import Promotion
-from pytest_skillopt.report.summary import summary
+from pytest_skillopt.report.terminal import summary
 from tests.support import planted
 from tests.support.in_process import train
 from tests.support.project import SCRIPTED, write_suite

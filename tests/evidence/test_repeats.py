@@ -2,9 +2,19 @@ import random
 
 import pytest
 
-from pytest_skillopt.evidence.repeats import Answer, by_family, over_repeats, shows_a_gain
+from pytest_skillopt.evidence import Kinship, compare, designs
+from pytest_skillopt.evidence.designs import Answer
 
 PASS, FAIL = Answer(1, 1), Answer(0, 0)
+
+
+def over_repeats(items):
+    return compare({str(n): list(zip(*sides, strict=True)) for n, sides in enumerate(items)}, designs.by_repeat)
+
+
+def by_family(families):
+    pairs = {f"{n}-{k}": [pair] for n, one in enumerate(families) for k, pair in enumerate(zip(*one, strict=True))}
+    return compare(pairs, designs.by_family, kinship=Kinship(families={key: key.split("-")[0] for key in pairs}))
 
 
 def noise(seed, answers, *, by_text=False):
@@ -24,26 +34,21 @@ def noise(seed, answers, *, by_text=False):
 
 @pytest.mark.parametrize(("test", "by_text"), [(over_repeats, False), (by_family, False), (by_family, True)])
 def test_noise_is_rarely_called_a_gain(test, by_text):
-    findings = [test(noise(seed, 5, by_text=by_text), same_skill=False)["finding"] for seed in range(200)]
+    findings = [test(noise(seed, 5, by_text=by_text)).finding for seed in range(200)]
     assert findings.count("gain") <= 10
 
 
 def test_one_item_is_fishers_test():
-    figure = over_repeats([([PASS, FAIL, FAIL, FAIL, FAIL], [PASS] * 5)], same_skill=False)
-    assert figure["delta"]["p_value"] == pytest.approx(2 * 6 / 252)  # 6 of the 252 ways to choose five answers.
-    assert (figure["finding"], figure["delta"]["hard"]) == ("gain", 0.8)
+    figure = over_repeats([([PASS, FAIL, FAIL, FAIL, FAIL], [PASS] * 5)])
+    assert figure.delta.p_value == pytest.approx(2 * 6 / 252)  # 6 of the 252 ways to choose five answers.
+    assert (figure.finding, figure.delta.hard) == ("gain", 0.8)
 
 
 def test_many_variations_of_a_few_items_settle_nothing():
-    figure = by_family([([FAIL] * 10, [PASS] * 10)] * 3, same_skill=False)
-    assert (figure["items"], figure["families"], figure["finding"]) == (30, 3, "unclear")
+    figure = by_family([([FAIL] * 10, [PASS] * 10)] * 3)
+    assert (figure.items, figure.families, figure.finding) == (30, 3, "unclear")
 
 
 def test_more_checks_passed_is_no_gain_if_fewer_answers_pass():
     items = [([FAIL] * 5, [Answer(0, 0.9)] * 5)] * 5 + [([PASS] * 5, [Answer(0, 0.9)] * 5)]
-    assert over_repeats(items, same_skill=False)["finding"] == "unclear"
-
-
-def test_a_loss_on_the_variations_outweighs_a_gain_on_the_suite():
-    assert shows_a_gain({"on_suite": {"finding": "gain"}, "variations": {"finding": "unclear"}})
-    assert not shows_a_gain({"on_suite": {"finding": "gain"}, "variations": {"finding": "loss"}})
+    assert over_repeats(items).finding == "unclear"

@@ -7,13 +7,15 @@ from pytest_skillopt.cli.main import main
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.gate.plan import NO_SKILL
 from pytest_skillopt.report import markdown
-from pytest_skillopt.report.decision import decide
 from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.page import answers
 from pytest_skillopt.report.page.diff import annotated_diff
 from pytest_skillopt.report.page.rendering import run_page
-from pytest_skillopt.report.summary import summary
+from pytest_skillopt.report.terminal import summary
+from pytest_skillopt.runs.decision import decide
 from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.runs.loading import load_run
+from pytest_skillopt.runs.of_training import EditText
 from tests.support import hidden_rules
 from tests.support.desk_model import skill, without
 from tests.support.project import SCRIPTED
@@ -46,23 +48,25 @@ SYMPTOMS = {
 def test_each_symptom_is_named_alone_with_its_remedy_everywhere(tmp_path, title):
     facts, remedy = SYMPTOMS[title]
     run = training_run(tmp_path / "desk" / "1-train", **facts)
-    assert [found.title for found in diagnose(run)] == [title]
-    for text in ("\n".join(summary(run)), markdown.render(run), run_page(run)):
+    assert [found.title for found in diagnose(load_run(run))] == [title]
+    for text in ("\n".join(summary(load_run(run))), markdown.report(load_run(run)), run_page(load_run(run))):
         assert title in text
         assert remedy in text
 
 
 def test_a_good_run_has_no_diagnosis_though_its_last_edit_was_never_tried_on_train(tmp_path):
     run = training_run(tmp_path / "desk" / "1-train", steps=[step("accepted", "pf")] * 3)
-    assert diagnose(run) == []
-    assert "Diagnosis" not in markdown.render(run) + run_page(run)
+    assert diagnose(load_run(run)) == []
+    assert "Diagnosis" not in markdown.report(load_run(run)) + run_page(load_run(run))
 
 
 def test_reports_say_when_held_out_items_are_model_written(tmp_path):
     run = training_run(tmp_path / "desk" / "1-train", model_written={"train": 2, "val": 0, "test": 5})
-    for text in ("\n".join(summary(run)), markdown.render(run), run_page(run)):
+    for text in ("\n".join(summary(load_run(run))), markdown.report(load_run(run)), run_page(load_run(run))):
         assert "5 of 8 held-out items are model-written" in text
-    assert "model-written" not in run_page(training_run(tmp_path / "desk" / "2-train", model_written={"train": 2}))
+    assert "model-written" not in run_page(
+        load_run(training_run(tmp_path / "desk" / "2-train", model_written={"train": 2}))
+    )
 
 
 def test_each_edit_stands_under_the_line_that_it_wrote():
@@ -72,6 +76,7 @@ def test_each_edit_stands_under_the_line_that_it_wrote():
         {"op": "delete", "target": "-- Ramble", "content": ""},
         {"op": "append", "target": "", "content": "Since rewritten"},
     ]
+    edits = [EditText(**edit) for edit in edits]
     lines, unplaced = annotated_diff("Hi\n-- Ramble\n", "Hi\nBe brief. Or silent.\n-- Sign off\nBe brief.\n", edits)
     assert [(line.kind, line.text, line.edits) for line in lines] == [
         ("same", "Hi", []),
@@ -85,10 +90,10 @@ def test_each_edit_stands_under_the_line_that_it_wrote():
 
 def test_a_page_that_is_too_long_leaves_out_passing_items_and_says_so(tmp_path, monkeypatch):
     monkeypatch.setattr(answers, "MOST_ITEMS", 4)
-    page = run_page(training_run(tmp_path / "desk" / "1-train", test=("pppfpp", "pppfef"), val=("pf", "pp")))
+    page = run_page(load_run(training_run(tmp_path / "desk" / "1-train", test=("pppfpp", "pppfef"), val=("pf", "pp"))))
     assert re.findall(r'data-change="(\w+)"', page) == ["broke", "errored", "failing", "fixed"]
     assert "leaves out 4 items" in page
-    page = run_page(training_run(tmp_path / "desk" / "2-train", test=("p" * 9, "f" * 9)))
+    page = run_page(load_run(training_run(tmp_path / "desk" / "2-train", test=("p" * 9, "f" * 9))))
     assert ("9 items broke" in page, "test-8" in page, "The rest are in the run's" in page) == (True, False, True)
 
 
@@ -201,9 +206,11 @@ def test_a_stopped_evaluation_shows_the_items_scored_so_far_and_a_comparison_say
 def test_an_inconclusive_run_says_why_its_interval_is_not_enough(tmp_path, test, side):
     run = training_run(tmp_path / "desk" / "1-train", test=test)
     assert run.json("result.json")["verdict"] == "inconclusive"
-    for text in ("\n".join(summary(run)), markdown.render(run), run_page(run)):
+    for text in ("\n".join(summary(load_run(run))), markdown.report(load_run(run)), run_page(load_run(run))):
         assert f"The interval lies {side} zero, but with only 5 changed items" in text
-    assert "The interval lies" not in run_page(training_run(tmp_path / "desk" / "2-train", test=("ffpp", "ppfp")))
+    assert "The interval lies" not in run_page(
+        load_run(training_run(tmp_path / "desk" / "2-train", test=("ffpp", "ppfp")))
+    )
 
 
 def test_an_item_is_not_suspected_for_answers_that_candidates_share(tmp_path):
@@ -215,7 +222,7 @@ def test_a_released_run_links_no_failing_item_as_fixed(tmp_path):
     run = training_run(tmp_path / "desk" / "1-train", val=("ff", "pf"))
     edit = {"op": "append", "target": "", "content": "B", "step": 1, "broke": [], "proven": False, "likely": ["val-1"]}
     run.write_json("result.json", {**run.json("result.json"), "edits": [{**edit, "fixed": ["val-0", "val-1"]}]})
-    (effect,) = re.findall(r'<div class="effect">(.*?)</div>', run_page(run), re.DOTALL)
+    (effect,) = re.findall(r'<div class="effect">(.*?)</div>', run_page(load_run(run)), re.DOTALL)
     assert ("its step fixed" in effect, re.findall(r"val-\d", effect)) == (True, ["val-0"])
 
 

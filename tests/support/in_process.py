@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.execution.options import Options
-from pytest_skillopt.execution.roles import with_models
 from pytest_skillopt.gate.plan import Subject, plan_evaluation
 from pytest_skillopt.jobs.dispatch import carry_out
 from pytest_skillopt.jobs.session import Session
-from pytest_skillopt.planning.plans import planned_job
+from pytest_skillopt.planning.plans import planned_job, ready
 from pytest_skillopt.plugin import builtin
 from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.training.plan import plan_training
@@ -51,7 +50,7 @@ def train(suite, reply, *settings, listeners=(), searches=None, **options):
 
 def evaluate(suite, reply, *settings, **options):
     def plan(chosen, registry):
-        return plan_evaluation(Subject(None, [suite]), None, chosen, registry)
+        return plan_evaluation(Subject(None, [suite]), chosen, registry)
 
     return _carry_out(plan, suite, reply, settings, (), None, options)
 
@@ -77,9 +76,9 @@ def _carry_out(planner, suite, reply, settings, listeners, searches, options):
         {**builtin.pytest_skillopt_searches(), **(searches or {})},
     )
     chosen = replace(Options(suite.parent, overrides=("model.target=simulated", *settings)), **options)
-    plans = [with_models(plan, chosen, registry) for plan in planner(chosen, registry)]
+    plans = [ready(plan, chosen, registry) for plan in planner(chosen, registry)]
     session = Session(chosen, registry, listeners)
     asyncio.run(carry_out(plans, session, planned_job))
     (conclusion,) = session.conclusions
-    trained.folder, trained.exit_code = RunFolder(conclusion.folder), conclusion.exit_code
+    trained.folder, trained.exit_code = conclusion.record.folder, conclusion.exit_code
     return trained

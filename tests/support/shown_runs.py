@@ -2,7 +2,8 @@
 
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.report.writing import write_reports
+from pytest_skillopt.report.writing import render
+from pytest_skillopt.runs.loading import load_run
 from tests.support import hidden_rules, planted, shop
 from tests.support.desk_model import skill
 from tests.support.hidden_rules import TOPICS, HiddenRules, rule
@@ -38,7 +39,7 @@ def _fails_on(word, unless=""):
 def as_if_real(made):
     """So that the page gives the answer that it would give of real models."""
     made.folder.write_json("result.json", {**made.result, "run_type": "live"})
-    write_reports(made.folder)
+    render(load_run(made.folder))
     return made.folder
 
 

@@ -17,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--grader", action="append", default=[], metavar="PROVIDER:MODEL", help="repeat it to compare graders")
     add("--price", action="append", default=[], type=_price, metavar="GRADER=IN,OUT", help="dollars a million tokens")
     add("--improve", action="store_true", help="train the grader's instructions on the labels")
+    add("--force", action="store_true", help="with --improve: take a gain even if it could be noise")
     add("--optimizer", metavar="PROVIDER:MODEL", help="the model that rewrites them (default: the suite's)")
     add_overrides(parser)
     add("--output", type=Path, metavar="DIR", help="where the runs are (default: outputs/ under pytest's rootdir)")
@@ -37,6 +38,6 @@ def _price(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.calibrating import calibrate
+    from pytest_skillopt.cli.calibrating import mark_and_calibrate
 
-    return calibrate(options)
+    return mark_and_calibrate(options)

@@ -41,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> Result:
     from pytest_skillopt.cli.calling import open_project
-    from pytest_skillopt.coverage.uncovered import grow_uncovered
+    from pytest_skillopt.coverage import grow_uncovered
     from pytest_skillopt.drafting import find_failure, grow, stored
 
     if options.why and not options.from_failure:

@@ -17,12 +17,14 @@ from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import count, from_here, printable
 from pytest_skillopt.drafting import append_item
 from pytest_skillopt.formats.json_text import opened_list
-from pytest_skillopt.gate.promotion import Promotion, find_run
+from pytest_skillopt.gate import Promotion
+from pytest_skillopt.gate.promotion import refusal
 from pytest_skillopt.plugin.flags import positive
-from pytest_skillopt.report import pruning, small_suite
+from pytest_skillopt.report import pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
-from pytest_skillopt.report.commands import carried_flags
+from pytest_skillopt.runs.finding import find_run
 from pytest_skillopt.runs.folder import VARIATIONS
+from pytest_skillopt.runs.next_step import carried_flags
 from pytest_skillopt.skills.document import changed_files
 from pytest_skillopt.suites.native import GROWN_FILE
 
@@ -43,40 +45,69 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> Result:
     promotion = Promotion(find_run(options.run, options.output))
     variations = _new_variations(promotion) if options.keep_variations else []
-    objections = promotion.objections()
-    if promotion.is_done and not objections:
+    if promotion.is_done and not promotion.objections():
         say(f"{promotion.skill_path} is already the best skill of {promotion.run.path}.")
         _keep(promotion, variations)
-        return Result(_fields(promotion, objections) | {"promoted": True}, following=_gate(promotion))
+        return Result(_fields(promotion) | {"promoted": True}, following=_gate(promotion))
     if not options.pick:
         print(printable(promotion.diff()) or "The two skills are the same.")
     say(*_evidence(promotion))
+    # A part may be good where the whole is not, so it is the chosen changes that are decided on.
+    chosen = _picked(promotion, options) if options.pick else promotion
+    return _ship(chosen, variations, options) if chosen else _declined(promotion)
+
+
+def _ship(promotion: Promotion, variations: Sequence[Mapping[str, Any]], options: argparse.Namespace) -> Result:
+    fields, objections = _fields(promotion), promotion.objections()
     if objections and not options.force:
-        return Result(_fields(promotion, objections), exit_code=BAD_INPUT, error=_refusal(objections))
-    _overrule(objections, force=options.force)
+        return Result(fields, exit_code=BAD_INPUT, error=refusal(objections))
+    say(*(f"forced: {objection}" for objection in objections))
     if options.json and not (options.yes or options.pick):
         agreeing = command_line(*options.command_line, "--yes")
-        return Result(_fields(promotion, objections), [], agreeing, STOPPED, "nothing was changed, for want of --yes")
-    if not _confirmed(promotion, options):
-        return Result(_fields(promotion, objections), ["Nothing was changed."], exit_code=STOPPED)
-    fields, paths = _fields(promotion, objections), _paths(promotion)
+        return Result(fields, [], agreeing, STOPPED, "nothing was changed, for want of --yes")
+    paths = ", ".join(map(str, promotion.paths or [promotion.skill_path]))
+    if not (options.yes or _agreed(f"Replace {paths} and update {promotion.baseline_path}?")):
+        return _declined(promotion)
     backup = promotion.carry_out()
     say(f"Promoted. The earlier files are in {backup}", f"Commit {paths} and {promotion.baseline_path}.")
     _keep(promotion, variations)
-    if not options.keep_variations and promotion.result.get("variations"):
+    if not options.keep_variations and promotion.record.variations:
         say(f"To add the variations to the suite, read {promotion.run.path / VARIATIONS} and pass --keep-variations.")
     if variations:
         fields["commit"].append(from_here(promotion.baseline_path.with_name(GROWN_FILE)))
     return Result(fields | {"promoted": True, "backup": from_here(backup)}, following=_gate(promotion))
 
 
-def _fields(promotion: Promotion, objections: Sequence[str]) -> dict[str, Any]:
+def _declined(promotion: Promotion) -> Result:
+    return Result(_fields(promotion), ["Nothing was changed."], exit_code=STOPPED)
+
+
+def _picked(promotion: Promotion, options: argparse.Namespace) -> Promotion | None:
+    """None if no change was chosen. All of them together have been judged already."""
+    from pytest_skillopt.cli import picking
+    from pytest_skillopt.plugin.api import Choices
+
+    if (stale := promotion.changes_since()) and not options.force:
+        raise InputError(refusal(stale))
+    picked = picking.pick(promotion, partial(_agreed, advice="Drop --pick to take every change."))
+    if picked == promotion.current:
+        return None
+    if picked.text == promotion.best.text and not changed_files(picked, promotion.best):
+        return promotion
+    choices = Choices(allow_exec=options.allow_exec, max_calls=options.max_calls, max_cost=options.max_cost)
+    part = picking.judged(promotion, picked, choices)
+    say("With the chosen changes:", *_evidence(part))
+    return part
+
+
+def _fields(promotion: Promotion) -> dict[str, Any]:
     return {
         "run": from_here(promotion.run.path),
         "promoted": False,
         "diff": promotion.diff(),
         "evidence": [from_here(line) for line in _evidence(promotion)],
-        "objections": [from_here(objection) for objection in objections],
+        "objections": [from_here(objection) for objection in promotion.objections()],
+        "decision": promotion.record.decision.as_json(),
         "commit": [from_here(path) for path in (*promotion.paths, promotion.baseline_path)],
     }
 
@@ -84,41 +115,7 @@ def _fields(promotion: Promotion, objections: Sequence[str]) -> dict[str, Any]:
 def _gate(promotion: Promotion) -> str:
     """The command that guards the skill from now on."""
     suite = relative(promotion.baseline_path.parent)
-    return command_line("pytest", f"--skillopt-eval={suite}", *carried_flags(promotion.manifest["command"]))
-
-
-def _paths(promotion: Promotion) -> str:
-    return ", ".join(map(str, promotion.paths or [promotion.skill_path]))
-
-
-def _confirmed(promotion: Promotion, options: argparse.Namespace) -> bool:
-    if options.pick and not _picked(promotion, options):
-        return False
-    return bool(options.yes) or _agreed(f"Replace {_paths(promotion)} and update {promotion.baseline_path}?")
-
-
-def _refusal(objections: Sequence[str]) -> str:
-    return from_here(f"not promoted: {'; '.join(objections)}. Pass --force to promote it anyway.")
-
-
-def _overrule(objections: Sequence[str], *, force: bool) -> None:
-    if objections and not force:
-        raise InputError(_refusal(objections))
-    say(*(f"forced: {objection}" for objection in objections))
-
-
-def _picked(promotion: Promotion, options: argparse.Namespace) -> bool:
-    """Whether any change was chosen. All of them together have been scored already."""
-    from pytest_skillopt.cli import picking
-    from pytest_skillopt.plugin.api import Choices
-
-    picked = picking.pick(promotion, partial(_agreed, advice="Drop --pick to take every change."))
-    if picked == promotion.current:
-        return False
-    if picked.text != promotion.best.text or changed_files(picked, promotion.best):
-        choices = Choices(allow_exec=options.allow_exec, max_calls=options.max_calls, max_cost=options.max_cost)
-        _overrule(picking.score(promotion, picked, choices), force=options.force)
-    return True
+    return command_line("pytest", f"--skillopt-eval={suite}", *carried_flags(promotion.record.manifest.command))
 
 
 def _new_variations(promotion: Promotion) -> list[dict[str, Any]]:
@@ -140,15 +137,16 @@ def _keep(promotion: Promotion, variations: Sequence[Mapping[str, Any]]) -> None
 
 
 def _evidence(promotion: Promotion) -> list[str]:
-    manifest, result = promotion.manifest, promotion.result
+    record = promotion.record
     return [
         f"run: {promotion.run.path}",
-        f"models: {', '.join(f'{role} {name}' for role, name in manifest['models'].items())}",
-        ": ".join(pruning.conclusion(result)),
-        *small_suite.figure_lines(result),
-        *small_suite.dispute_lines(result),
+        f"models: {wording.models_named(record.manifest)}",
+        ": ".join(pruning.conclusion(record)),
+        *small_suite.figure_lines(record),
+        *small_suite.dispute_lines(record),
         *([f"held-out items that newly fail: {', '.join(lost)}"] if (lost := promotion.newly_failing()) else []),
-        *(f"caveat: {text}" for text in caveats(manifest, result)),
+        *(f"caveat: {text}" for text in caveats(record)),
+        wording.decision_line(record.decision),
     ]
 
 

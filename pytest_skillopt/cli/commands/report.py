@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pytest_skillopt.cli.commands import Result
+from pytest_skillopt.cli.project import output_folder
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here
-
-if TYPE_CHECKING:
-    from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.report import account, render, summary
+from pytest_skillopt.report.comparison import compare_runs
+from pytest_skillopt.report.page.rendering import comparison_page
+from pytest_skillopt.runs import RunRecord, load_run
+from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder, stored_runs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.project import output_folder
-
-    runs = [_finished_run(path) for path in (output_folder(options.run), options.later) if path]
+    runs = [load_run(_finished_run(path)) for path in (output_folder(options.run), options.later) if path]
     try:
         page, result = _compare(*runs) if options.later else _render(*runs, as_json=options.json)
     except Exception as error:
@@ -40,44 +40,34 @@ def run(options: argparse.Namespace) -> Result:
 
 
 def _finished_run(path: Path) -> RunFolder:
-    from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder, stored_runs
-
     folder = path.resolve().parent if path.is_file() else path.resolve()
     if (folder / MANIFEST).is_file():
-        if not (folder / RESULT).is_file():
-            raise InputError(f"{folder} has no results yet. Wait for the run, or resume it with its command.")
         return RunFolder(folder)
     for run in (*stored_runs(folder), *stored_runs(folder, suite=".")):
-        if (run.path / RESULT).is_file():
+        if run.has(RESULT):
             return run
     raise InputError(f"no finished run in {path}. Name a run's folder, or make one with pytest --skillopt-train.")
 
 
-def _render(run: RunFolder, *, as_json: bool) -> tuple[Path, Result]:
-    from pytest_skillopt.report.account import account
-    from pytest_skillopt.report.summary import summary
-    from pytest_skillopt.report.writing import write_reports
-
-    write_reports(run)
+def _render(run: RunRecord, *, as_json: bool) -> tuple[Path, Result]:
+    render(run)
     if not as_json:
         return run.path / "report.html", Result({}, summary(run))
     fields = account(run)
     return run.path / "report.html", Result(fields, following=fields["next"])
 
 
-def _compare(first: RunFolder, second: RunFolder) -> tuple[Path, Result]:
-    from pytest_skillopt.report.comparison import compare_runs
-    from pytest_skillopt.report.page.rendering import comparison_page
-
+def _compare(first: RunRecord, second: RunRecord) -> tuple[Path, Result]:
     if first.path == second.path:
         raise InputError(f"both arguments mean {first.path}. Name two runs' own folders.")
     comparison, name = compare_runs(first, second), f"compared-with-{first.path.name}.html"
-    second.write(name, comparison_page(comparison))
+    second.folder.write(name, comparison_page(comparison))
     page = second.path / name
     fields = {
         "runs": [from_here(first.path), from_here(second.path)],
         "report": from_here(page),
-        **comparison.result,
+        "verdict": comparison.shared.verdict,
+        "held_out": comparison.shared.as_json(),
         "caveats": [*comparison.stops, *comparison.caveats],
     }
     return page, Result(fields, [*comparison.lines(), f"  report: {page}"])

@@ -102,8 +102,8 @@ function drawRun(run) {
   const decision = run.decision ?? null;
   $("decision").hidden = !decision;
   if (decision) {
-    const answer = element("strong", { className: decision.tone }, `${decision.answer}.`);
-    draw($("decision"), decision, () => ["Ship it? ", answer, ` ${decision.reason}`]);
+    const answer = element("strong", { className: decision.ship }, `${decision.answer}.`);
+    draw($("decision"), decision, () => ["Ship it? ", answer, ` ${decision.reasons.join(" ")}`]);
   }
   for (const id of ["phase", "best", "spent"]) say(id, run[id] || "–");
   $("best").parentElement.hidden = run.mode !== "train";

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from pytest_skillopt.core.text import clip
+from pytest_skillopt.runs.folder import Prediction
 
 MOST_ITEMS = 3000
 #: Texts share this many characters, within these bounds for each.
@@ -18,8 +18,6 @@ BROKEN = ("regressed", "broke", "weaker")
 EARLIER = {"failed": "failed earlier", "passed": "passed earlier"}
 #: What a reader needs most comes first, and is the last to be left out.
 CHANGES = (*BROKEN, "drifted", "flaky", "errored", "failing", "fixed", "passing", *EARLIER.values(), "skipped")
-
-Prediction = Mapping[str, Any]
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
 
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.report import wording
-from pytest_skillopt.runs.folder import RunFolder
-
-_Record = Mapping[str, Any]
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.loading import load_refusals
+from pytest_skillopt.runs.of_training import EditRefusal, Step
 
 
 @dataclass(frozen=True)
@@ -24,10 +24,9 @@ class Bar:
 
 @dataclass(frozen=True)
 class Entry:
-    step: _Record
+    step: Step
     bar: Bar
-    #: The reports of the edits that a guard kept out.
-    refused: list[_Record]
+    refused: list[EditRefusal]
 
 
 @dataclass(frozen=True)
@@ -45,30 +44,26 @@ class Race:
     rounds: list[Round]
 
 
-def race(run: RunFolder, manifest: _Record, result: _Record, steps: Sequence[_Record]) -> Race:
-    items = max(manifest["items"]["train" if manifest.get("small") else "val"], 1)
-    word = "Round" if result.get("search") == "race" else "Epoch"
+def race(record: RunRecord, first: Score, steps: Sequence[Step]) -> Race:
+    items = max(record.manifest.items["train" if record.manifest.small else "val"], 1)
+    word = "Round" if record.search == "race" else "Epoch"
 
-    def title(step: _Record) -> str:
-        return "Last pass" if step["kind"] == "last_pass" else f"{word} {step.get('epoch', 1)}"
+    def title(step: Step) -> str:
+        return "Last pass" if step.kind == "last_pass" else f"{word} {step.epoch}"
 
     rounds = []
     for name, group in groupby(steps, title):
-        entries = [_entry(run, step, items) for step in group]
-        rounds.append(Round(name, entries[0].step.get("diagnosis", ""), entries))
-    return Race(items, _bar(result["validation"]["baseline"], items), rounds)
+        entries = [
+            Entry(step, _bar(step.validation or step.raced, items), load_refusals(record.folder, step))
+            for step in group
+        ]
+        rounds.append(Round(name, entries[0].step.diagnosis, entries))
+    return Race(items, _bar(first, items), rounds)
 
 
-def _entry(run: RunFolder, step: _Record, items: int) -> Entry:
-    reports = run.json(f"steps/step_{step['step']:04d}/patch_reports.json").get("reports", [])
-    refused = [report for report in reports if not report["applied"]]
-    # Version 0.1 stored only the scores of candidates that went through all of validation.
-    return Entry(step, _bar(step["validation"] or step.get("raced"), items), refused)
-
-
-def _bar(score: _Record | None, items: int) -> Bar:
-    if not score or not score["items"]:
+def _bar(score: Score | None, items: int) -> Bar:
+    if not score or not score.items:
         return Bar(0, 0, "no validation score")
-    passed, failed = score["passed"], score["items"] - score["passed"]
-    label = wording.passed(score) if score["items"] >= items else f"{passed} of {score['items']}, partial"
+    passed, failed = score.passed, score.items - score.passed
+    label = wording.passed(score) if score.items >= items else f"{passed} of {score.items}, partial"
     return Bar(round(100 * passed / items, 2), round(100 * failed / items, 2), label)

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
-from pytest_skillopt.report.coverage import COVERAGE_TEXTS, MEANINGS, findings, headline, line_range
-from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.report.coverage import MEANINGS, findings, headline, line_range
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.folder import COVERAGE_TEXTS
 
 
-def coverage_view(run: RunFolder, result: Mapping[str, Any]) -> dict[str, Any] | None:
-    coverage = result.get("coverage")
+def coverage_view(record: RunRecord) -> dict[str, Any] | None:
+    coverage = record.coverage
     if not coverage:
         return None
-    texts = run.json(COVERAGE_TEXTS).get("texts", [])
     parts = []
-    for section, text in zip(coverage["sections"], texts, strict=False):
-        parts.append({**section, "text": text.rstrip(), "range": line_range(section)})
+    for section, text in zip(coverage.sections, record.folder.json(COVERAGE_TEXTS).get("texts", []), strict=False):
+        parts.append({**dict(section), "text": text.rstrip(), "range": line_range(section)})
     shares, start = [], 0.0
     for state, meaning in MEANINGS.items():
-        share = 100 * sum(part["tokens"] for part in parts if part["state"] == state) / coverage["tokens"]
+        share = 100 * sum(section.tokens for section in coverage.sections if section.state == state) / coverage.tokens
         if share:
             shares.append({"state": state, "meaning": meaning, "start": start, "share": share})
         start += share

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
+from pytest_skillopt.core.results import Score
+from pytest_skillopt.evidence.comparison import Delta
 from pytest_skillopt.report.wording import passed
+from pytest_skillopt.runs.of_training import Step
 
 MOST_TICKS = 10
 
@@ -34,33 +36,33 @@ class Curves:
         return list(pairwise(points))
 
 
-def curves(first: Mapping[str, Any], steps: Sequence[Mapping[str, Any]]) -> Curves:
+def curves(first: Score, steps: Sequence[Step]) -> Curves:
     """`first` is the first skill's validation score."""
 
-    def point(step: int, score: Mapping[str, Any], label: str, kind: str = "") -> Point:
-        x, y = 100 * step / len(steps), 100 * (1 - score["hard"])
+    def point(step: int, score: Score, label: str, kind: str = "") -> Point:
+        x, y = 100 * step / len(steps), 100 * (1 - score.share)
         return Point(round(x, 2), round(y, 2), f"{label}: {passed(score)}", kind)
 
-    def mark(step: Mapping[str, Any]) -> Point:
-        return point(step["step"], step["validation"], f"Step {step['step']} {step['action']}", step["action"])
+    def mark(step: Step, score: Score) -> Point:
+        return point(step.step, score, f"Step {step.step} {step.action}", step.action)
 
     return Curves(
         # A step's train batch is rolled out before its edits, so it scores the skill of the step before.
         train=[
-            point(step["step"] - 1, step["train"], f"Train batch of step {step['step']}")
+            point(step.step - 1, step.train, f"Train batch of step {step.step}")
             for step in steps
-            if step["kind"] == "step" and step["train"]["items"]
+            if step.kind == "step" and step.train.items
         ],
-        best=[point(0, first, "First skill"), *(point(step["step"], step["best"], "Best") for step in steps)],
-        marks=[mark(step) for step in steps if step["validation"] and step["validation"]["items"]],
+        best=[point(0, first, "First skill"), *(point(step.step, step.best, "Best") for step in steps)],
+        marks=[mark(step, step.validation) for step in steps if step.validation and step.validation.items],
         ticks=[point(n, first, "", str(n)) for n in range(0, len(steps) + 1, math.ceil(len(steps) / MOST_TICKS))],
     )
 
 
-def interval_bar(delta: Mapping[str, Any]) -> dict[str, float]:
+def interval_bar(delta: Delta) -> dict[str, float]:
     """The change and its interval on an axis that holds zero."""
-    low, high = delta["ci95"]
+    low, high = delta.ci95
     start, end = min(low, 0), max(high, 0)
     span = (end - start) or 1
-    places = {"low": low, "high": high, "change": delta["hard"], "zero": 0}
+    places = {"low": low, "high": high, "change": delta.hard, "zero": 0}
     return {name: round(8 + 84 * (value - start) / span, 2) for name, value in places.items()}

@@ -7,15 +7,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
 from itertools import islice
-from typing import Any
 
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.text import count
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, RunFolder
+from pytest_skillopt.runs.of_training import EditRecord
 
 _KINDS = {"+": "added", "-": "removed", " ": "same", "@": "gap"}
 
-Edit = Mapping[str, Any]
 #: Each file's text before and after, by its path. The skill's own file is named "".
 Versions = Mapping[str, tuple[str, str]]
 
@@ -24,7 +23,7 @@ Versions = Mapping[str, tuple[str, str]]
 class Line:
     kind: str
     text: str
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[EditRecord] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,13 @@ class FileDiff:
     name: str
     lines: list[Line]
     #: The edits that have no line because a later edit rewrote their text.
-    unplaced: list[Edit]
+    unplaced: list[EditRecord]
 
     def number(self, kind: str) -> int:
         return sum(line.kind == kind for line in self.lines)
 
 
-def annotated_diff(before: str, after: str, edits: Sequence[Edit] = ()) -> tuple[list[Line], list[Edit]]:
+def annotated_diff(before: str, after: str, edits: Sequence[EditRecord] = ()) -> tuple[list[Line], list[EditRecord]]:
     """The lines, and the edits that have none because a later edit rewrote their text."""
     changes = islice(difflib.unified_diff(before.splitlines(), after.splitlines(), lineterm="", n=2), 3, None)
     lines = [Line(_KINDS[change[0]], "" if change[0] == "@" else change[1:]) for change in changes]
@@ -65,19 +64,19 @@ def _as_text(data: bytes) -> str:
     return f"({count(len(data), 'byte')} that are not text, {sha256(data).hexdigest()[:7]})" if text is None else text
 
 
-def file_diffs(versions: Versions, own_name: str, edits: Sequence[Edit] = ()) -> list[FileDiff]:
+def file_diffs(versions: Versions, own_name: str, edits: Sequence[EditRecord] = ()) -> list[FileDiff]:
     """One for each file that changed."""
     diffs = []
     for name, (before, after) in versions.items():
-        lines, unplaced = annotated_diff(before, after, [edit for edit in edits if edit.get("file", "") == name])
+        lines, unplaced = annotated_diff(before, after, [edit for edit in edits if edit.file == name])
         if lines:
             diffs.append(FileDiff(name or own_name, lines, unplaced))
     return diffs
 
 
-def _last_line(lines: Sequence[Line], edit: Edit) -> Line | None:
-    adds = edit["op"] != "delete" and edit["content"].strip()
-    kind, written = ("added", edit["content"]) if adds else ("removed", edit["target"])
+def _last_line(lines: Sequence[Line], edit: EditRecord) -> Line | None:
+    adds = edit.op != "delete" and edit.content.strip()
+    kind, written = ("added", edit.content) if adds else ("removed", edit.target)
     changed = [line for line in lines if line.kind == kind]
     for text in filter(None, map(str.strip, reversed(written.splitlines()))):
         if holders := [line for line in changed if text in line.text]:

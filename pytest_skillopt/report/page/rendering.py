@@ -4,21 +4,18 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import os
 import re
-from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import clip, count, one_line, printable
 from pytest_skillopt.report import evaluation, grader, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
-from pytest_skillopt.report.comparison import Comparison, final_skill
-from pytest_skillopt.report.decision import decide
+from pytest_skillopt.report.comparison import TwoRuns
 from pytest_skillopt.report.diagnosis import diagnose
-from pytest_skillopt.report.identity import as_typed, skill_version
 from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired
 from pytest_skillopt.report.page.candidates import race
 from pytest_skillopt.report.page.coverage import coverage_view
@@ -26,94 +23,94 @@ from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
 from pytest_skillopt.report.page.training_rows import training_rows
 from pytest_skillopt.report.triggers import trigger_lines
-from pytest_skillopt.runs.folder import MANIFEST, RESULT, SCORED_SKILL, SO_FAR, RunFolder
+from pytest_skillopt.runs import RunRecord, load_steps
+from pytest_skillopt.runs.folder import INITIAL_SKILL, SCORED_SKILL, SO_FAR
+from pytest_skillopt.runs.trained_skill import final_skill
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-_Record = Mapping[str, Any]
 
-
-def run_page(run: RunFolder) -> str:
-    manifest, result = run.json(MANIFEST), run.json(RESULT)
+def run_page(record: RunRecord) -> str:
     # These have places of their own.
-    elsewhere = {wording.RUN_TYPES[result["run_type"]], *grader.grader_caveats(manifest)}
+    elsewhere = {wording.RUN_TYPES[record.run_type], *grader.grader_caveats(record.manifest)}
     shared = {
-        "manifest": manifest,
-        "result": result,
-        "names": _names(run),
-        "decision": decide(manifest, result),
-        "caveats": [text for text in caveats(manifest, result) if text not in elsewhere],
-        "diagnoses": diagnose(run),
-        "triggers": trigger_lines(run),
-        "coverage": coverage_view(run, result),
+        "manifest": record.manifest,
+        "result": record,
+        "names": _names(record),
+        "caveats": [text for text in caveats(record) if text not in elsewhere],
+        "diagnoses": diagnose(record),
+        "triggers": trigger_lines(record.folder),
+        "coverage": coverage_view(record),
     }
-    if result["mode"] == "train":
-        return _render("train.html", **shared, **_training(run, manifest, result))
-    return _render("eval.html", **shared, **_evaluation(run, manifest, result))
+    if record.mode == "train":
+        return _render("train.html", **shared, **_training(record))
+    return _render("eval.html", **shared, **_evaluation(record))
 
 
-def _names(run: RunFolder) -> dict[str, str]:
-    manifest = run.json(MANIFEST)
+def _names(record: RunRecord) -> dict[str, str]:
+    manifest = record.manifest
+
+    def as_typed(path: str) -> str:
+        """A path that is recorded from the run's folder, as seen from where the command ran."""
+        return relative(os.path.normpath(record.path / path), os.path.normpath(record.path / manifest.working_folder))
+
     return {
-        "run": run.path.name,
-        "suite": as_typed(run, manifest, manifest["suite_path"]),
-        "skill": f"{as_typed(run, manifest, manifest['skill_path'])} {skill_version(manifest)}".strip(),
-        "folder": join_words([as_typed(run, manifest, ".")]),
+        "run": record.path.name,
+        "suite": as_typed(manifest.suite_path),
+        "skill": f"{as_typed(manifest.skill_path)} {manifest.skill_version}".strip(),
+        "folder": join_words([as_typed(".")]),
     }
 
 
-def _training(run: RunFolder, manifest: _Record, result: _Record) -> dict[str, Any]:
-    steps = run.json("history.json").get("steps", [])
-    versions = stored_versions(run, "initial_skill.md", SCORED_SKILL)
+def _training(record: RunRecord) -> dict[str, Any]:
+    run, steps = record.folder, load_steps(record.folder)
+    versions = stored_versions(run, INITIAL_SKILL, SCORED_SKILL)
     changed = any(before != after for before, after in versions.values())
-    linked = {key for edit in result["edits"] for key in (*edit["fixed"], *edit["broke"])}
-    answers = Answers(training_rows(run, steps, changed=changed), linked)
-    # Version 0.1 could credit an edit with an item that fails under the exported skill.
-    failing = {row.id for row in answers.still_failing}
-    edits = [{**edit, "fixed": [key for key in edit["fixed"] if key not in failing]} for edit in result["edits"]]
-    has_race = bool(steps and result["validation"])
-    # The default search's steps are rivals and no sequence, so a line through them would mean nothing.
-    has_curves = has_race and result.get("search") != "race"
+    linked = {key for edit in record.edits for key in (*edit.fixed, *edit.broke)}
+    first = record.validation.baseline if steps and record.validation else None
     return {
         "steps": steps,
         "changed": changed,
         "held_out_so_far": len(run.predictions(("test_best" if changed else "test_initial") + SO_FAR)),
-        "race": race(run, manifest, result, steps) if has_race else None,
-        "curves": curves(result["validation"]["baseline"], steps) if has_curves else None,
-        "diff": file_diffs(versions, Path(manifest["skill_path"]).name, edits),
-        "answers": answers,
+        "race": race(record, first, steps) if first else None,
+        # The default search's steps are rivals and no sequence, so a line through them would mean nothing.
+        "curves": curves(first, steps) if first and record.search != "race" else None,
+        "diff": file_diffs(versions, record.skill_path.name, record.edits),
+        "answers": Answers(training_rows(run, steps, changed=changed), linked),
     }
 
 
-def _evaluation(run: RunFolder, manifest: _Record, result: _Record) -> dict[str, Any]:
-    gate, scored = result.get("gate") or {}, run.predictions("eval") or run.predictions("eval" + SO_FAR)
+def _evaluation(record: RunRecord) -> dict[str, Any]:
+    run, gate, scored = record.folder, record.gate, record.folder.predictions_so_far("eval")
     rows = paired("scored", run.predictions("baseline"), scored, ("Baseline", "This skill"))
-    if gate.get("baseline"):
+    if gate and gate.baseline:
         # The gate ran changed items again, so it knows better than one pair of answers.
-        judged = {change["id"]: change for change in gate["changes"]}
+        judged = {change.id: change for change in gate.changes}
         for row in rows:
             row.change = change_of(None, row.after.prediction)
             if change := judged.get(row.id):
-                row.change, row.note = change["change"], evaluation.rates_sentence(change)
-    versions = stored_versions(run, "baseline_skill.md", "skill.md") if gate.get("baseline") else {}
+                row.change, row.note = change.change, evaluation.rates_sentence(change)
+    versions = stored_versions(run, "baseline_skill.md", "skill.md") if gate and gate.baseline else {}
     return {
         "gate": gate,
         "skill": run.text("skill.md"),
-        "diff": file_diffs(versions, Path(manifest["skill_path"]).name),
+        "diff": file_diffs(versions, record.skill_path.name),
         "answers": Answers(rows),
     }
 
 
-def comparison_page(comparison: Comparison) -> str:
+def comparison_page(comparison: TwoRuns) -> str:
     runs = (comparison.first, comparison.second)
     before, after = zip(*comparison.pairs, strict=True)
     return _render(
         "comparison.html",
         comparison=comparison,
-        runs=[(_names(run), run.json(MANIFEST), run.json(RESULT)) for run in runs],
+        runs=[(_names(run), run.manifest, run) for run in runs],
         caveats=comparison.caveats,
-        diff=file_diffs({"": (final_skill(comparison.first), final_skill(comparison.second))}, "The skill's text"),
+        diff=file_diffs(
+            {"": (final_skill(comparison.first.folder), final_skill(comparison.second.folder))}, "The skill's text"
+        ),
         answers=Answers(paired("shared", before, after, ("First run", "Second run"))),
     )
 

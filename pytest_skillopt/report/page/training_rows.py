@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
-from pytest_skillopt.report.page.answers import EARLIER, Answer, Prediction, Row, change_of, paired
-from pytest_skillopt.runs.folder import SO_FAR, RunFolder
+from pytest_skillopt.report.page.answers import EARLIER, Answer, Row, change_of, paired
+from pytest_skillopt.runs.folder import Prediction, RunFolder
+from pytest_skillopt.runs.of_training import Step
 
 FIRST, BEST = "First skill", "Best skill"
 
 
-def training_rows(run: RunFolder, steps: Sequence[Mapping[str, Any]], *, changed: bool) -> list[Row]:
+def training_rows(run: RunFolder, steps: Sequence[Step], *, changed: bool) -> list[Row]:
     """If the skill has not `changed`, the first one is the best, and an item has one answer."""
 
-    def stored(name: str) -> list[dict[str, Any]]:
-        return run.predictions(name) or run.predictions(name + SO_FAR)
-
     def rows(split: str, name: str, between: Mapping[str, Sequence[Prediction]] | None = None) -> list[Row]:
-        first, best = stored(f"{name}_initial"), stored(f"{name}_best")
+        first, best = run.predictions_so_far(f"{name}_initial"), run.predictions_so_far(f"{name}_best")
         if not changed:
             return paired(split, (), best or first, (FIRST, FIRST))
         return _with_earlier(split, first, best, between or {})
@@ -29,8 +26,8 @@ def training_rows(run: RunFolder, steps: Sequence[Mapping[str, Any]], *, changed
         return [*own, *rows("variation", "variations")]
     between = {}
     for step in steps:
-        if step["action"] == "accepted":
-            between[f"Skill of step {step['step']}"] = run.predictions(f"train_step_{step['step']:04d}")
+        if step.action == "accepted":
+            between[f"Skill of step {step.step}"] = run.predictions(f"train_{step.key}")
     return [*rows("held-out", "test"), *rows("validation", "val"), *rows("train", "train", between)]
 
 
@@ -80,7 +77,7 @@ def _scored(repeats: Sequence[Prediction]) -> list[Prediction]:
 
 def _usual(repeats: Sequence[Prediction]) -> Prediction:
     """One that passed only if most of them did."""
-    ranked = sorted(_scored(repeats), key=lambda prediction: prediction["soft"])
+    ranked = sorted(_scored(repeats), key=lambda prediction: prediction["soft"] or 0)
     return ranked[(len(ranked) - 1) // 2] if ranked else repeats[0]
 
 

@@ -159,9 +159,9 @@ class Drafter:
         """What was tried, with the guards' reasons. No validation item is named."""
         lines = []
         for step in self._training.history.steps:
-            if step["action"] != "accepted":
-                text = one_line(" ".join(edit["content"] or edit["target"] for edit in step["edits"]), 300)
-                lines.append(f"- {step['name']}: {step['reason']}. {text}")
+            if step.action != "accepted":
+                text = one_line(" ".join(edit.content or edit.target for edit in step.edits), 300)
+                lines.append(f"- {step.name}: {step.reason}. {text}")
         return "\n".join(lines[-LOSERS_SHOWN:])
 
 

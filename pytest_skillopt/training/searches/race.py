@@ -7,7 +7,8 @@ from functools import partial
 
 from pytest_skillopt.core.errors import StopReason
 from pytest_skillopt.core.types import Outcome, Status
-from pytest_skillopt.evidence.ablation import MOST_REPEATS, fails
+from pytest_skillopt.evidence import fails
+from pytest_skillopt.evidence.confirming import MOST_REPEATS
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import Stage

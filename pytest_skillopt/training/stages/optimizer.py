@@ -15,11 +15,11 @@ from pytest_skillopt.core.replies import json_object
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.types import Edit, Skill
+from pytest_skillopt.runs.of_training import EditText
 from pytest_skillopt.skills.document import as_files
 from pytest_skillopt.skills.edits import file_named
 from pytest_skillopt.skills.references import reference_texts
 from pytest_skillopt.training.disputes import WRONG_TESTS, Disputes
-from pytest_skillopt.training.history import edit_record
 from pytest_skillopt.training.stages.memory import Rejections
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def prompt(name: str) -> str:
 
 
 def edits_as_json(edits: Iterable[Edit]) -> str:
-    return json.dumps({"edits": [edit_record(edit) for edit in edits]}, ensure_ascii=False)
+    return json.dumps({"edits": [EditText.of(edit).as_json() for edit in edits]}, ensure_ascii=False)
 
 
 def edits_in(reply: Mapping[str, Any] | None) -> list[Edit]:

@@ -10,7 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from pytest_skillopt.cli.main import main
-from pytest_skillopt.report.writing import write_reports
+from pytest_skillopt.report.writing import render
+from pytest_skillopt.runs.loading import load_run
 from tests.support import hidden_rules, shown_runs
 from tests.support.chromium import MARKUP, PATIENCE_MS, assert_inert, dashboard, process
 from tests.support.project import EXAMPLES, OPENAI, SCRIPTED, write_suite
@@ -136,7 +137,7 @@ def test_runs_of_two_suites_of_one_name_are_told_apart_and_a_new_run_starts_once
 def test_two_thousand_items_offline_on_a_dark_phone_by_keyboard(tmp_path, page):
     test = ("f" * 1990 + "p" * 10, "p" * 1997 + "f" * 3)
     run = training_run(tmp_path / "desk" / "1-train", test=test, steps=[step("rejected"), step("accepted")])
-    write_reports(run)
+    render(load_run(run))
     fetched = []
     page.on("request", lambda request: fetched.append(request.url))
     page.set_viewport_size({"width": 360, "height": 740})
@@ -199,7 +200,7 @@ def test_the_list_of_what_an_edit_fixed_opens(tmp_path, page):
     edit = {"op": "append", "target": "", "content": "B", "step": 1, "broke": [], "proven": True}
     edit["fixed"] = [f"val-{number}" for number in range(13)]
     run.write_json("result.json", {**run.json("result.json"), "edits": [edit]})
-    write_reports(run)
+    render(load_run(run))
     show(page, run)
     last = page.locator(".diff").get_by_role("link", name="val-12")
     expect(last).to_be_hidden()
@@ -300,14 +301,14 @@ def test_a_grader_that_disagrees_holds_back_a_yes_and_an_inconclusive_run_explai
     measured = {"labels": 40, "agreement": 0.7, "kappa": 0.4, "kappa_ci95": [0.1, 0.7], "scripted": False}
     grader = {"also": [], "measured": {**measured, "false_passes": 9, "false_fails": 3}}
     run = training_run(tmp_path / "desk" / "1-train", models={"target": "a", "grader": "b"}, grader=grader)
-    write_reports(run)
+    render(load_run(run))
     show(page, run)
     expect(page.locator(".decision")).to_have_text("Check the grader first")
     page.get_by_role("link", name="Grader agrees 70%").click()
     expect(page.locator("#grader")).to_be_in_viewport()
     expect(page.locator("#grader")).to_contain_text("9 false passes")
     run = training_run(tmp_path / "desk" / "2-train", test=("f" * 5 + "p" * 5, "p" * 10))
-    write_reports(run)
+    render(load_run(run))
     show(page, run)
     expect(page.locator(".decision")).to_have_text("Not on this evidence")
     expect(page.locator("#verdict")).to_contain_text("The interval lies above zero, but with only 5 changed items")

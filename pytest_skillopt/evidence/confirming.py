@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from pytest_skillopt.core.types import Item, Outcome, Skill
+from pytest_skillopt.core.types import Item, Outcome
 
 T = TypeVar("T")
 
@@ -18,11 +18,6 @@ MARGIN = 3
 MOST_REPEATS = 9
 
 
-def reworded(skill: Skill, times: int) -> Skill:
-    """The skill with empty comments added: a change of text that means nothing."""
-    return skill.with_body(skill.body + "\n<!-- -->" * times) if times else skill
-
-
 async def fails(draw: Draw[T], version: T, item: Item, margin: int = MARGIN) -> bool:
     """Whether the item keeps failing. Repeats end as soon as its passes outnumber its failures."""
     return await _keeps(draw, version, item, passing=False, margin=margin)
@@ -33,7 +28,7 @@ async def passes(draw: Draw[T], version: T, item: Item, margin: int = MARGIN - 1
     return await _keeps(draw, version, item, passing=True, margin=margin)
 
 
-async def makes_the_difference(draw: Draw[T], good: T, bad: T, item: Item, margin: int = MARGIN) -> bool:
+async def confirm(draw: Draw[T], good: T, bad: T, item: Item, margin: int = MARGIN) -> bool:
     """Whether the item is confirmed to fail under one version and to pass under the other."""
     return await fails(draw, bad, item, margin) and await passes(draw, good, item)
 

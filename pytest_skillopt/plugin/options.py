@@ -1,4 +1,4 @@
-"""From pytest's command line to plans. All bad input is found here, before any call."""
+"""From pytest's command line to a command's options."""
 
 from __future__ import annotations
 
@@ -10,18 +10,9 @@ from pathlib import Path
 import pytest
 
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
-from pytest_skillopt.coverage.work import require_parts
 from pytest_skillopt.execution.options import GateOptions, Limits, Options
-from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.gate.plan import find_subject
 from pytest_skillopt.importers.promptfoo.owners import config_overrides
-from pytest_skillopt.planning.estimate import require_enough
-from pytest_skillopt.planning.plans import plan_with_baselines, with_every_model
-from pytest_skillopt.plugin.registry import load_registry
-from pytest_skillopt.suites.discovery import suite_folders
-from pytest_skillopt.training.plan import plan_training
 
 
 @contextmanager
@@ -51,6 +42,7 @@ def read_options(config: pytest.Config) -> Options:
     todays_settings = option.skillopt_baseline_settings == "today"
     return Options(
         root=root,
+        paths=tuple(_paths(config)),
         root_is_guessed=not root_is_known,
         output=Path(option.skillopt_output).expanduser().resolve() if option.skillopt_output else None,
         overrides=(*config_overrides(_paths(config)), *option.skillopt_set, *_flags_as_overrides(config)),
@@ -61,7 +53,13 @@ def read_options(config: pytest.Config) -> Options:
         dry_run=option.skillopt_dry_run,
         timeout=_timeout(config),
         max_failures=option.maxfail or 0,
-        gate=GateOptions(option.skillopt_baseline, option.skillopt_record, todays_settings),
+        gate=GateOptions(
+            option.skillopt_eval,
+            option.skillopt_split,
+            option.skillopt_baseline,
+            option.skillopt_record,
+            todays_settings,
+        ),
         command=("pytest", *map(str, config.invocation_params.args)),
     )
 
@@ -89,32 +87,3 @@ def _timeout(config: pytest.Config) -> float | None:
     from pytest_timeout import get_env_settings
 
     return float(get_env_settings(config).timeout or 0) or None
-
-
-def make_plans(config: pytest.Config, options: Options) -> tuple[list[Plan], Registry]:
-    """A plan for each suite, and the registry with what those suites' own plugins add."""
-    paths = _paths(config)
-    registry = load_registry(config)
-    if config.option.skillopt_train:
-        folders = suite_folders(paths or [config.invocation_params.dir], registry)
-        registry = load_registry(config, folders)
-        plans = plan_training(folders, options, registry)
-    else:
-        subject = find_subject(config.option.skillopt_eval, paths, options, registry)
-        registry = load_registry(config, subject.folders)
-        plans = plan_with_baselines(subject, config.option.skillopt_split, options, registry)
-    if config.option.collectonly:
-        return plans, registry
-    for plan in plans:
-        require_parts(plan)
-    plans = with_every_model(plans, options, registry)
-    require_enough(plans, options.limits, registry)
-    for plan in plans:
-        _require_a_folder(plan.output)
-    return plans, registry
-
-
-def _require_a_folder(output: Path) -> None:
-    for path in (output, *output.parents):
-        if path.is_file():
-            raise InputError(f"{path} is a file, so runs cannot go in {output}. Pass --skillopt-output DIR.")

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 
 from pytest_skillopt.core.errors import Stopped, StopReason
-from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Item, Outcome, Scores, Skill, Status, Verdict
-from pytest_skillopt.evidence.verdict import Kinship, compare, with_blame
+from pytest_skillopt.evidence import compare, paired
+from pytest_skillopt.evidence.comparison import with_blame
 from pytest_skillopt.jobs.draws import store_so_far
 from pytest_skillopt.jobs.findings import finding
+from pytest_skillopt.jobs.kinship import copies_among, copy_caveats, kinship_of
 from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.suites.copies import find_copies, originals
 
 
 class HeldOut:
@@ -24,7 +24,7 @@ class HeldOut:
         self._arrived: dict[str, list[Outcome]] = {"first": [], "best": []}
 
     async def judge(self, best_skill: Skill, leak: Callable[[], str] = str) -> None:
-        """Fill in the run's verdict, findings and exit code. `leak` gives any reason that only the rollouts show."""
+        """Fill in the run's verdict and findings. `leak` gives any reason that only the rollouts show."""
         run = self._run
         if not self._items:
             return
@@ -35,23 +35,21 @@ class HeldOut:
             store_so_far(run, "test_initial", self._items, self._arrived["first"])
             store_so_far(run, "test_best", self._items, self._arrived["best"])
             raise
-        run.result["copies"] = copies_among(run.plan.suite, self._items)
+        run.record.copies = copies_among(run.plan.suite, self._items)
         kinship = kinship_of(run, seen_splits=("train", "val"))
-        verdict, held_out = compare(first, best, same_skill=same, kinship=kinship)
         first, best = with_blame(first, best)
         run.folder.write_predictions("test_initial", first.values())
         run.folder.write_predictions("test_best", best.values())
         if cause := run.plan.suite.leak or leak():
-            verdict, held_out = Verdict.NO_HELD_OUT, None
             run.caveats.append(f"There is no verdict: {cause}")
         else:
             run.caveats += copy_caveats(kinship, first)
-        run.result.update(verdict=verdict, held_out=held_out)
-        run.exit_code = int(verdict is Verdict.WORSE)
+            run.record.held_out = compare(paired((first, best)), same_skill=same, kinship=kinship)
         self._note_errors(first, best)
-        self._note_findings(first, best, verdict)
-        if held_out:
+        if run.record.held_out:
+            run.record.verdict = run.record.held_out.verdict
             note_looks(run, best_skill, self._items)
+        self._note_findings(first, best, run.record.verdict)
 
     async def _score_both(self, best_skill: Skill, same: bool) -> tuple[Scores, Scores]:
         first_skill = self._run.plan.skill
@@ -91,12 +89,14 @@ class HeldOut:
             if blamed:
                 self._run.caveats.append(
                     f"With the {name} skill alone, the target refused or its reply was empty or cut off on "
-                    f"{count(len(blamed), 'held-out item')}. They count as that skill's failures: {_names(blamed)}."
+                    f"{count(len(blamed), 'held-out item')}. "
+                    f"They count as that skill's failures: {one_line(', '.join(blamed), 200)}."
                 )
-        if at_worst := (self._run.result["held_out"] or {}).get("errors_as_losses"):
+        held_out = self._run.record.held_out
+        if held_out and (at_worst := held_out.errors_as_losses):
             self._run.caveats.append(
-                f"{count(at_worst['items'], 'item')} that the first skill passed errored with the best one. Counted as "
-                f"losses they give p = {at_worst['p_value']:.2g}, so no gain is claimed. Run again to score them."
+                f"{count(at_worst.items, 'item')} that the first skill passed errored with the best one. Counted as "
+                f"losses they give p = {at_worst.p_value:.2g}, so no gain is claimed. Run again to score them."
             )
 
     def _note_findings(self, first: Scores, best: Scores, verdict: Verdict) -> None:
@@ -106,36 +106,3 @@ class HeldOut:
                 if before.status is Status.FAILED:
                     excuse = "failed with the first skill too"
                 self._run.findings[key, index] = finding(outcome, index, excuse)
-
-
-def copies_among(suite: Suite, items: Sequence[Item]) -> dict[str, str]:
-    """The result's `copies`: by the id of each of these items that is a copy, the id of its original."""
-    found = originals(find_copies(suite.splits, suite.settings))
-    return {item.id: found[item.id] for item in items if item.id in found}
-
-
-def kinship_of(run: Run, seen_splits: Collection[str]) -> Kinship:
-    seen = {item.id for split in seen_splits for item in run.plan.suite.splits[split]}
-    return Kinship(run.result["copies"], seen)
-
-
-def copy_caveats(kinship: Kinship, held_out_ids: Collection[str]) -> list[str]:
-    leaked = [key for key in held_out_ids if kinship.is_leaked(key)]
-    copies = [key for key in held_out_ids if key in kinship.originals and not kinship.is_leaked(key)]
-    found = []
-    if leaked:
-        effect = "There is no verdict" if len(leaked) == len(held_out_ids) else "The verdict leaves some items out"
-        found.append(
-            f"{effect}: {len(leaked):,} of {len(held_out_ids):,} held-out items are copies or near copies of train or "
-            f"validation items ({_names(leaked)})."
-        )
-    if copies:
-        found.append(
-            f"{len(copies):,} of {len(held_out_ids):,} held-out items are copies or near copies of another "
-            f"({_names(copies)}), and count with it as one item. `pytest-skillopt check` names each pair."
-        )
-    return found
-
-
-def _names(keys: Sequence[str]) -> str:
-    return one_line(", ".join(keys), 200)

@@ -1,0 +1,68 @@
+"""The closing summary in the terminal."""
+
+from __future__ import annotations
+
+from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.text import count, from_here, one_line, printable
+from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
+from pytest_skillopt.report.caveats import caveats
+from pytest_skillopt.report.diagnosis import diagnose
+from pytest_skillopt.report.triggers import trigger_lines
+from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.folder import BEST_SKILL
+
+EDITS_SHOWN = 12
+
+
+def summary(record: RunRecord, *, with_next: bool = True) -> list[str]:
+    """The headline, then indented details."""
+    lines = _training(record) if record.mode == "train" else evaluation.summary_lines(record)
+    if record.message:
+        lines.insert(0, f"{record.status}: {record.message}")
+    if record.mode == "eval":
+        lines += [*coverage.terminal_lines(record), *coverage.advice(record)]
+    lines += trigger_lines(record.folder)
+    lines += [f"diagnosis: {found}" for found in diagnose(record)]
+    lines += [f"caveat: {text}" for text in caveats(record)]
+    lines += wording.usage_lines(record.usage)
+    lines += [f"report: {record.path / 'report.html'} (and report.md)", wording.decision_line(record.decision)]
+    lines += _next(record) if with_next else []
+    headline, *details = (printable(from_here(line)) for line in lines)
+    return [f"{record.suite}: {headline}", *(f"  {line}" for line in details)]
+
+
+def _next(record: RunRecord) -> list[str]:
+    lines = []
+    if not record.is_complete:
+        first = "mend the cause, then " if wording.needs_mending(record) else ""
+        lines.append(f"next: {first}run the same command again to go on from here")
+    elif record.mode == "train":
+        lines.append(f"next: pytest {join_words([from_here(f'--skillopt-eval={record.path / BEST_SKILL}')])}")
+    if record.mode == "train" and record.decision.ship == "yes":
+        lines.append(f"to ship it: pytest-skillopt promote {join_words([from_here(record.path)])}")
+    return lines
+
+
+def _training(record: RunRecord) -> list[str]:
+    if record.prune:
+        return [
+            ": ".join(pruning.conclusion(record)),
+            *small_suite.figure_lines(record),
+            *pruning.details(record.prune),
+        ]
+    lines, edits = [f"{record.verdict}: {wording.verdict_sentence(record)}"], record.edits
+    lines += small_suite.figure_lines(record)
+    if record.on_suite:
+        lines.append(f"training {wording.ENDINGS.get(record.stop_reason, 'ended early')}")
+    elif validation := record.validation:
+        before, after = wording.passed(validation.baseline), wording.passed(validation.best)
+        ending = wording.ENDINGS.get(record.stop_reason, "ended early")
+        lines.append(f"validation went from {before} to {after}; training {ending}")
+    if edits:
+        lines.append(f"{count(len(edits), 'edit')} kept:")
+    for edit in edits[:EDITS_SHOWN]:
+        place = f" in {edit.file}" if edit.file else ""
+        lines.append(f"  {edit.op}{place}: {one_line(edit.text, 80)} ({wording.edit_effect(edit, 3)})")
+    if len(edits) > EDITS_SHOWN:
+        lines.append(f"  and {len(edits) - EDITS_SHOWN} more in the report")
+    return lines + small_suite.dispute_lines(record)

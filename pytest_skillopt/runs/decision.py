@@ -1,0 +1,108 @@
+"""The one rule for "should I ship this?". Whatever shows an answer, or acts on one, takes it from here."""
+
+from __future__ import annotations
+
+from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.types import Verdict
+from pytest_skillopt.evidence import Comparison, Finding
+from pytest_skillopt.evidence.statistics import ALPHA
+from pytest_skillopt.runs.next_step import next_step
+from pytest_skillopt.runs.of_training import Pruning
+from pytest_skillopt.runs.record import Decision, RunRecord
+
+_NOT_PROVEN = "Not on this evidence"
+
+
+def decide(record: RunRecord) -> Decision:
+    decision = _of_training(record) if record.mode == "train" else _of_evaluation(record)
+    scorers = record.manifest.scoring_models.values()
+    if record.run_type == "mechanics" or any(name.startswith("scripted") for name in scorers):
+        reason = "Its scores come from a scripted model, which proves mechanics only. Run it on a real one."
+        decision = _unsure("This run cannot say", reason)
+    elif decision.ship == "yes" and record.manifest.measured and record.manifest.measured.is_weak:
+        doubt = "But the grader behind these scores often disagrees with you."
+        decision = _unsure("Check the grader first", *decision.reasons, doubt)
+    decision.next = join_words(next_step(record, ships=decision.ship == "yes")) or None
+    return decision
+
+
+def _yes(reason: str, answer: str = "Yes") -> Decision:
+    return Decision(ship="yes", answer=answer, reasons=[reason])
+
+
+def _no(reason: str) -> Decision:
+    return Decision(ship="no", answer="No", reasons=[reason])
+
+
+def _unsure(answer: str, *reasons: str) -> Decision:
+    return Decision(ship="unsure", answer=answer, reasons=list(reasons))
+
+
+def _of_training(record: RunRecord) -> Decision:
+    figure = record.held_out or record.on_suite
+    if not figure and not record.is_complete:
+        return _unsure("Not yet", "The run ended before it could compare the two skills.")
+    if (record.prune and not record.prune.is_shorter) or (figure and figure.finding is Finding.UNCHANGED):
+        if not record.is_complete:
+            return _unsure("Nothing to ship yet", "The run ended before a candidate beat the first skill.")
+        return _unsure("Nothing to ship", "The skill is as it was.")
+    if record.prune:
+        return _of_pruning(record, record.prune)
+    if record.held_out:
+        return _on_held_out_items(record, record.held_out)
+    if record.on_suite:
+        return _on_a_small_suite(record.on_suite, record.variations)
+    return _unsure(_NOT_PROVEN, "No held-out item could be compared. The caveats say why.")
+
+
+def _of_pruning(record: RunRecord, prune: Pruning) -> Decision:
+    if prune.no_worse and record.held_out:
+        return _yes("It is shorter, and held-out items rule out a loss beyond your margin.", _even_so(record.held_out))
+    if record.verdict is Verdict.WORSE:
+        return _no("The shorter skill does worse on items that pruning never saw.")
+    return _unsure(_NOT_PROVEN, "It is shorter, but a loss is not ruled out.")
+
+
+def _even_so(held_out: Comparison) -> str:
+    return "Yes, but read what broke" if held_out.delta.broken else "Yes"
+
+
+def _on_held_out_items(record: RunRecord, held_out: Comparison) -> Decision:
+    if held_out.finding is Finding.LOSS:
+        return _no("The new skill does worse on items that training never saw.")
+    if held_out.finding is not Finding.GAIN:
+        return _unsure(_NOT_PROVEN, "The change on items that training never saw could be noise.")
+    if record.looks and record.looks.p_value >= ALPHA:
+        reason = "It did better, but these held-out items have been tried so often that it could be luck."
+        return _unsure("Confirm it on new items first", reason)
+    return _yes("The new skill does better on items that training never saw.", _even_so(held_out))
+
+
+def _on_a_small_suite(on_suite: Comparison, variations: Comparison | None) -> Decision:
+    findings = [figure.finding for figure in (on_suite, variations) if figure]
+    if Finding.LOSS in findings:
+        return _no("The new skill does worse on the suite's items or on their variations.")
+    if Finding.GAIN not in findings:
+        return _unsure(_NOT_PROVEN, "The change on this small suite could be noise. More train.repeats may settle it.")
+    return _yes("It shows a gain, but no item of yours was held out.", "Yes, on a small suite's evidence")
+
+
+def _of_evaluation(record: RunRecord) -> Decision:
+    gate, score = record.gate, record.score
+    if gate and not gate.passed:
+        return _no("Some checks fail." if gate.plain else "CI would fail on this skill.")
+    if not (gate and score and record.is_complete):
+        return _unsure("Not yet", "The run ended before it could judge the skill.")
+    if record.coverage and record.coverage.under_minimum:
+        return _no("Too little of the skill is tested, so CI would fail.")
+    if record.partial:
+        return _unsure(_NOT_PROVEN, "Only a selection of the suite was run.")
+    if not score.passed:
+        return _no("No item passes.")
+    if gate.baseline:
+        return _yes("No regression from the baseline was confirmed.")
+    if score.passed == score.items:
+        return _yes("Every item that was scored passes.")
+    if gate.min_score is not None:
+        return _yes("The score meets your minimum.")
+    return _unsure("Nothing to compare with yet", "Later runs are judged against this one.")

@@ -1,0 +1,115 @@
+"""The parts of a record that an evaluation fills in."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from pytest_skillopt.core.results import Score, Stored
+from pytest_skillopt.evidence.comparison import Delta
+from pytest_skillopt.evidence.regression import Change
+from pytest_skillopt.runs.of_training import Cut
+
+
+class SoFar(Score):
+    """The score of a pass that a stop cut short."""
+
+    planned: int
+
+
+class Repeats(Stored):
+    """Over the items that were scored every time."""
+
+    k: int
+    items: int
+    pass_at_k: int
+    pass_all_k: int
+    #: How often each item passed, of those that did not always pass or always fail.
+    flaky: dict[str, int]
+
+
+class Passes(Stored):
+    passed: int
+    runs: int
+
+    def __str__(self) -> str:
+        return f"{self.passed} of {self.runs}"
+
+
+class ItemChange(Stored):
+    id: str
+    change: Change
+    #: The check that moved, for an item that fails either way.
+    check: str | None
+    before: Passes
+    after: Passes
+
+
+class BaselineFacts(Stored):
+    source: str
+    same_skill: bool
+    #: By dotted key, the value `before` and `after`.
+    changed_settings: dict[str, dict[str, Any]] = {}
+    other_models: dict[str, str]
+    score: Score
+
+
+class Gate(Stored):
+    passed: bool
+    #: No baseline or minimum applied, so any failed check is red.
+    plain: bool
+    regressions: list[str]
+    must_pass_failed: list[str]
+    min_score: float | None
+    under_min_score: bool
+    recorded: str | None
+    baseline: BaselineFacts | None
+    #: For the overall drop. None if nothing was run again.
+    p_value: float | None = None
+    changes: list[ItemChange] = []
+    added: list[str] = []
+    removed: list[str] = []
+    edited: list[str] = []
+
+
+class NamedCheck(Stored):
+    id: str
+    check: str
+
+
+class NoSkill(Stored):
+    score: Score
+    delta: Delta | None
+    checks: int
+    checks_passed: list[NamedCheck]
+
+
+class ModelRow(Stored):
+    model: str
+    score: Score
+    no_skill: NoSkill | None
+
+
+class Section(Cut):
+    """A part of the skill, with what coverage found of it."""
+
+    tokens: int
+    #: Those that show its state.
+    items: list[str]
+    harms: list[str]
+    #: The indexes of the sections that stand in for it.
+    covered_by: list[int]
+    #: Since the baseline, if there is one.
+    changed: bool | None
+
+
+class CoverageRecord(Stored):
+    percent: float
+    tokens: int
+    needed_tokens: int
+    items: int
+    complete: bool
+    fail_under: float | None
+    under_minimum: bool
+    pass_without_skill: list[str]
+    sections: list[Section]
+    suites_own_skill: bool
