@@ -1,4 +1,5 @@
 """How `harvest --dry-run` scales: its time and peak memory on a small and a large transcript, in two shapes.
+Then how masking does: the time for ten times the text, over the time for the text.
 
 python -m benchmarks.harvest [MEGABYTES]
 """
@@ -7,9 +8,13 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from pytest_skillopt.core.text import digest
+from pytest_skillopt.harvest.masking import mask
 
 SKILL = "---\nname: desk\ndescription: Answers customers.\n---\nBe brief.\n"
 OUTPUT = "def function(argument):\n    return argument + 1\n" * 200
@@ -49,6 +54,17 @@ def measure(path: Path) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def masking() -> None:
+    hashes = "\n".join(digest(number)[:40] for number in range(42_000))
+    for name, text in (("commit hashes", hashes), ("links on one line", "https://example.com/a?key " * 65_000)):
+        seconds = []
+        for part in (text[: len(text) // 10], text):
+            started = time.process_time()
+            mask(part)
+            seconds.append(time.process_time() - started)
+        print(f"masking {len(text) / 1e6:.1f} MB of {name}: {seconds[1]:.1f} s, {seconds[1] / seconds[0]:.0f} times")
+
+
 def main() -> None:
     large = int(sys.argv[1]) if sys.argv[1:] else 300
     with TemporaryDirectory() as folder:
@@ -58,6 +74,7 @@ def main() -> None:
                 write(Path(folder, name), megabytes)
                 seconds, peak = measure(Path(folder, name))
                 print(f"{name:<14}{megabytes:>5} MB  {seconds:5.1f} s of CPU  {peak:4.0f} MB at most", flush=True)
+    masking()
 
 
 if __name__ == "__main__":
