@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -52,6 +54,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    atexit.register(gc.freeze)  # Python would look through every import for garbage as it exits.
     desktop.allow_open_files()
     desktop.allow_any_text()
     remember_secrets()

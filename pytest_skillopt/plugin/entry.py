@@ -101,7 +101,7 @@ class _FewerSweeps:
         config.add_cleanup(lambda: gc.set_threshold(*usual))
         config.add_cleanup(gc.unfreeze)  # Added early, so that it runs after pytest's own.
 
-    def pytest_sessionfinish(self) -> None:
+    def pytest_unconfigure(self) -> None:
         # pytest sweeps everything as it ends, and Python does as it exits. A caller of pytest.main lives on between.
         gc.freeze()
         atexit.register(gc.freeze)
