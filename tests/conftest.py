@@ -1,11 +1,13 @@
 import os
 import signal
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
 from tests.support.desk_model import Desk
+from tests.support.forks import Forks
 from tests.support.hidden_rules import HiddenRules
 from tests.support.project import Project
 from tests.support.server import ModelServer
@@ -35,12 +37,18 @@ def no_real_accounts(monkeypatch):
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
 
 
+@pytest.fixture(scope="session")
+def forks():
+    with closing(Forks()) as started:
+        yield started
+
+
 @pytest.fixture
-def project(pytester, monkeypatch):
+def project(pytester, monkeypatch, forks):
     # Loading the Hypothesis plugin would double the cost of a subprocess.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
-    return Project(pytester)
+    return Project(pytester, forks)
 
 
 @pytest.fixture

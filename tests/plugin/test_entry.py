@@ -13,6 +13,7 @@ EVALUATE = ("--skillopt-eval", "suites")
 
 
 def test_with_no_flag_the_plugin_is_inert(project):
+    project.fresh_interpreters = True
     project.suite()
     project.pytester.makepyfile(
         """

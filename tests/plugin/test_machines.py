@@ -104,6 +104,7 @@ def _same_network(process):
 @pytest.fixture
 def lab(project, tmp_path, monkeypatch):
     undisturbed = Undisturbed.once()
+    project.fresh_interpreters = True  # A fork would be in its server's network.
     project.suite(splits=SPLITS)
     with ExitStack() as cleanup:
         network = Network(cleanup, project.path, tmp_path)

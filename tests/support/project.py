@@ -1,7 +1,10 @@
 """A user's project in a temporary folder, and the commands that they would run in it."""
 
+import copy
 import json
 import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -34,21 +37,31 @@ def write_suite(folder, splits=None, skill=hidden_rules.SKILL, **config):
 
 
 class Project:
-    def __init__(self, pytester):
+    def __init__(self, pytester, forks):
         self.pytester = pytester
         self.path = pytester.path
+        #: Set it in a test of start-up, of what is imported, or of what a new process inherits.
+        self.fresh_interpreters = False
+        self._forks = forks
 
     def suite(self, name="desk", splits=None, skill=hidden_rules.SKILL, **config):
         return write_suite(self.path / "suites" / name, splits, skill, **config)
 
     def pytest(self, *arguments):
-        return self.pytester.runpytest_subprocess(*arguments, timeout=400)
+        basetemp = tempfile.mkdtemp(prefix="runpytest-", dir=self.path)
+        return self._run("pytest", f"--basetemp={basetemp}", *arguments)
 
     def train(self, *arguments):
         return self.pytest("--skillopt-train", "suites", *arguments)
 
     def cli(self, *arguments, stdin=b""):
-        return self.pytester.run(sys.executable, "-m", "pytest_skillopt.cli.main", *arguments, stdin=stdin, timeout=400)
+        return self._run("pytest_skillopt.cli.main", *arguments, stdin=stdin)
+
+    def _run(self, module, *arguments, stdin=b""):
+        pytester = copy.copy(self.pytester)
+        if not self.fresh_interpreters:
+            pytester.popen = partial(self._forks.popen, self.pytester.popen)
+        return pytester.run(sys.executable, "-m", module, *arguments, stdin=stdin, timeout=400)
 
     def runs(self, suite="desk"):
         """Oldest first."""
