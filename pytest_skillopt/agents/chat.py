@@ -12,9 +12,6 @@ from pytest_skillopt.core.types import Item, Rollout
 class Chat(Agent):
     def require(self, setup: Setup) -> None:
         require_conversation(setup)
-        unseen = [name for item in setup.items for name, content in item.files.items() if _is_opaque(content)]
-        if unseen:
-            setup.warnings.append(f"The chat agent cannot show files such as {unseen[0]}. Set agent.name to tools.")
 
     def most_calls(self, item: Item, settings: Settings) -> int:
         return len(user_turns(item))
@@ -26,10 +23,6 @@ class Chat(Agent):
             conversation.say(text)
             await conversation.reply()
         return conversation.rollout()
-
-
-def _is_opaque(content: bytes) -> bool:
-    return not image_kind(content) and readable(content) is None
 
 
 def _with_files(message: str, item: Item) -> str:

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import json
+import re
 from base64 import b64encode
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.agents.workspace import inner_name
 from pytest_skillopt.core.calls import Provider, Reply, Request
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.decoding import readable
+from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.extensions import Attempt, Setup
 from pytest_skillopt.core.types import Item, Rollout, conversation_text
 from pytest_skillopt.skills.document import system_prompt
 
 NAMED_FILES = 50
+_AROUND_A_CALL = re.compile(r"\A(?:```(?:json)?|\[TOOL_CALLS\]|<\|python_tag\|>)|```\Z|</?tool_call>")
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
 
@@ -23,6 +28,11 @@ def image_kind(content: bytes) -> str:
     if content[:4] == b"RIFF" and content[8:12] == b"WEBP":
         return "webp"
     return next((kind for start, kind in _SIGNATURES.items() if content.startswith(start)), "")
+
+
+def is_opaque(content: bytes) -> bool:
+    """Neither text nor an image, so a message cannot hold it."""
+    return not image_kind(content) and readable(content) is None
 
 
 def images_of(item: Item) -> list[dict[str, str]]:
@@ -64,6 +74,25 @@ def require_sight(item: Item, target: Provider) -> None:
         )
 
 
+def _calls_as_text(text: str, offered: Collection[str]) -> list[dict[str, Any]]:
+    """Some servers leave a model's calls in its text. Only a reply that is calls and nothing else counts."""
+    if not offered:
+        return []
+    calls = []
+    try:
+        for part in filter(str.strip, _AROUND_A_CALL.split(text.strip())):
+            value = json.loads(part, strict=False)
+            for call in value if isinstance(value, list) else [value]:
+                arguments = call["arguments" if "arguments" in call else "parameters"]
+                if call["name"] not in offered or call.keys() - {"name", "arguments", "parameters", "type", "id"}:
+                    return []
+                arguments = json.loads(arguments) if isinstance(arguments, str) else arguments
+                calls.append({"name": call["name"], "arguments": arguments})
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return []
+    return calls
+
+
 class Conversation:
     def __init__(self, attempt: Attempt, system: str | None = None, **data: Any) -> None:
         self.messages: list[Mapping[str, Any]] = list(attempt.item.messages)
@@ -84,7 +113,7 @@ class Conversation:
     async def reply(self) -> Reply:
         attempt = self._attempt
         request = Request(self._system, tuple(self.messages), data=self._data, salt=attempt.salt, fresh=attempt.fresh)
-        reply = await attempt.target.ask(request, lambda reply: reply)
+        reply = await attempt.target.ask(request, self._read)
         self._turns += 1
         self._tokens += reply.input_tokens + reply.output_tokens
         # APIs refuse an earlier turn that holds nothing.
@@ -93,6 +122,18 @@ class Conversation:
         if reply.text.strip():
             self.steps.append({"role": "assistant", "content": reply.text})
         return reply
+
+    def _read(self, reply: Reply) -> Reply:
+        if reply.data.get("tool_calls"):
+            return reply
+        if self._attempt.needs_answer and not reply.text.strip():
+            raise CallError("its reply was empty", Fault.EMPTY)
+        offered = [tool["name"] for tool in self._data.get("tools", ())]
+        if not (calls := _calls_as_text(reply.text, offered)):
+            return reply
+        # Mistral takes only ids of nine letters and digits.
+        calls = [{"id": f"t{len(self.messages):04}n{number:03}", **call} for number, call in enumerate(calls)]
+        return replace(reply, text="", data={"tool_calls": calls})
 
     def rollout(self, workspace: Path | None = None) -> Rollout:
         """The answer is the last step, if that is the model's."""

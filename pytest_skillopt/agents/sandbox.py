@@ -41,11 +41,16 @@ def require_commands(setup: Setup, what: str) -> None:
         setup.warnings.append(f"Commands run with no sandbox ({why}): they can reach your files and the network.")
 
 
-async def run_command(command: str | Sequence[str], workspace: Path, attempt: Attempt) -> Finished:
-    """Run shell text, or a program and its arguments, in the workspace. `python` is this interpreter."""
+async def run_command(
+    command: str | Sequence[str], workspace: Path, attempt: Attempt, *, programs: Path | None = None
+) -> Finished:
+    """Run shell text, or a program and its arguments, in the workspace. `python` is this interpreter.
+
+    `programs` is the folder of mocked commands, which comes first on PATH.
+    """
     if not attempt.allow_exec:
         raise InputError("a command was about to run. Pass --skillopt-allow-exec to permit it.")
-    settings = attempt.settings.agent
+    settings = with_readable(attempt, [programs.parent] if programs else []).settings.agent
     argv = _on_windows(command) if WINDOWS else _on_posix(command)
     sandboxed = settings.sandbox == "required" or (settings.sandbox == "auto" and bool(_bubblewrap()))
     with fresh_workspace() as home:
@@ -54,13 +59,15 @@ async def run_command(command: str | Sequence[str], workspace: Path, attempt: At
             if sandboxed
             else argv,
             cwd=workspace,
-            env=_environment("/tmp" if sandboxed else str(home.root)),
+            env=_environment("/tmp" if sandboxed else str(home.root), programs),
             seconds=settings.command_timeout,
             memory_mb=settings.command_memory_mb,
             most_bytes=MOST_OUTPUT,
             merge_errors=True,
         )
     output = finished.output.replace(str(workspace), ".").replace(str(home.root), "~")
+    if programs:
+        output = output.replace(str(programs), "/usr/local/bin")
     return replace(finished, output=redact(output, lookalikes=False))
 
 
@@ -91,9 +98,11 @@ def _search_path() -> str:
     return os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
 
 
-def _environment(home: str) -> dict[str, str]:
+def _environment(home: str, programs: Path | None = None) -> dict[str, str]:
     variables = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
-    variables.update(PATH=_search_path(), HOME=home, TMPDIR=home)
+    variables.update(
+        PATH=f"{programs}{os.pathsep}{_search_path()}" if programs else _search_path(), HOME=home, TMPDIR=home
+    )
     variables.update(PYTHONDONTWRITEBYTECODE="1", PYTHONHASHSEED="0", PYTHONUNBUFFERED="1")
     if WINDOWS:
         variables.update(USERPROFILE=home, TEMP=home, TMP=home, PYTHONUTF8="1")

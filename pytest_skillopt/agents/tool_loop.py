@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import replace
-from typing import Any
 
 from pytest_skillopt.agents.conversation import Conversation, require_conversation, user_turns, with_file_names
+from pytest_skillopt.agents.mocks import MOCKS, Mocks, mocks_of
+from pytest_skillopt.agents.mocks.tools import mocked_tools
 from pytest_skillopt.agents.sandbox import require_commands
-from pytest_skillopt.agents.tools import TOOLS, Tool
+from pytest_skillopt.agents.tools import TOOLS, Offered, Tool, refused_step
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
@@ -19,10 +20,13 @@ from pytest_skillopt.core.types import Check, Item, Rollout
 
 #: The key of `Rollout.data` that lists the skill's own, unchanged files. They are not the target's work.
 SKILLS_OWN = "skill_files"
+WITH_TOOLS = "Choose a hosted or compatible model, an agent CLI or command:PROGRAM."
 
 
 class ToolLoop(SessionAgent):
     """Override `tools`, `workspace`, `instructions` or `opening` to make an environment of your own."""
+
+    supports = (MOCKS,)
 
     def tools(self, settings: Settings) -> Sequence[Tool]:
         return [TOOLS[name] for name in dict.fromkeys(settings.agent.tools)]
@@ -38,22 +42,30 @@ class ToolLoop(SessionAgent):
         """The user's first message."""
         return with_file_names(user_turns(attempt.item)[0], attempt.item)
 
+    def names(self, item: Item, settings: Settings) -> list[str]:
+        """What the target can call on this item: tools, and mocked commands."""
+        mocks = Mocks(mocks_of(item))
+        through_run = [*mocks.commands, "run"] if mocks.commands else []
+        return [*(tool.name for tool in self.tools(settings)), *mocks.tools, *through_run]
+
+    def _has_shell(self, item: Item, settings: Settings, allow_exec: bool) -> bool:
+        """A mocked command brings the shell with it, where that is permitted and the suite has not chosen tools."""
+        may_add = allow_exec and "tools" not in settings.agent.model_fields_set
+        return TOOLS["run"] in self.tools(settings) or (may_add and bool(Mocks(mocks_of(item)).commands))
+
     def require(self, setup: Setup) -> None:
         if not setup.target.calls_tools:
-            raise InputError(
-                f"the suite needs tools, which the target {setup.target.spec} cannot call. "
-                "Choose a hosted or compatible model, an agent CLI or command:PROGRAM."
-            )
+            raise InputError(f"the suite needs tools, which the target {setup.target.spec} cannot call. {WITH_TOOLS}")
         require_conversation(setup)
-        known = dict.fromkeys([*(tool.name for tool in self.tools(setup.settings)), *TOOLS])
         for item in setup.items:
+            known = dict.fromkeys([*self.names(item, setup.settings), *TOOLS])
             for check in item.checks:
                 if unknown := [name for name in _tools_named(check) if name not in known]:
                     raise InputError(
                         f"{item.place}: the {check.type} check of item {item.id!r} names the tool {unknown[0]!r}, "
                         f"which the tool loop does not have. {nearest(unknown[0], known)}"
                     )
-        if TOOLS["run"] in self.tools(setup.settings):
+        if any(self._has_shell(item, setup.settings, setup.allow_exec) for item in setup.items):
             require_commands(setup, "the run tool (agent.tools)")
 
     def most_calls(self, item: Item, settings: Settings) -> int:
@@ -61,12 +73,14 @@ class ToolLoop(SessionAgent):
 
     @asynccontextmanager
     async def session(self, attempt: Attempt) -> AsyncIterator[Rollout]:
-        tools = {tool.name: tool for tool in self.tools(attempt.settings)}
-        conversation = Conversation(attempt, self.instructions(attempt), tools=[tool.schema for tool in tools.values()])
         with self.workspace(attempt) as workspace:
+            tools = {tool.name: tool.offered(workspace, attempt) for tool in self.tools(attempt.settings)}
+            shell = self._has_shell(attempt.item, attempt.settings, attempt.allow_exec)
+            tools |= mocked_tools(Mocks(mocks_of(attempt.item)), workspace, attempt, shell=shell)
+            conversation = Conversation(attempt, self.instructions(attempt), tools=[t.schema for t in tools.values()])
             for text in (self.opening(attempt), *user_turns(attempt.item)[1:]):
                 conversation.say(text)
-                if not await _work(conversation, tools, workspace, attempt):
+                if not await _work(conversation, tools, attempt):
                     limit = attempt.settings.agent.max_turns
                     conversation.steps.append(
                         {"role": "note", "content": f"stopped with no answer after {limit} turns"}
@@ -85,27 +99,23 @@ def _untouched(workspace: Workspace, attempt: Attempt) -> list[str]:
     return found
 
 
-async def _work(conversation: Conversation, tools: Mapping[str, Tool], workspace: Workspace, attempt: Attempt) -> bool:
+async def _work(conversation: Conversation, tools: Mapping[str, Offered], attempt: Attempt) -> bool:
     """Whether the model answered within its turns."""
-    for _ in range(attempt.settings.agent.max_turns):
+    settings = attempt.settings.agent
+    for _ in range(settings.max_turns):
         calls = (await conversation.reply()).data.get("tool_calls")
         if not calls:
             return True
         for call in calls:
-            result = clip(await _use(call, tools, workspace, attempt), attempt.settings.agent.max_output_chars)
-            result = result.encode(errors="replace").decode()
+            name, arguments = call["name"], call["arguments"]
+            if name in tools:
+                step, *commands = await tools[name].call(arguments)
+            else:
+                step, commands = refused_step(name, arguments, f"there is no tool {name!r}; use {', '.join(tools)}"), []
+            result = clip(step["result"] or "(nothing)", settings.max_output_chars).encode(errors="replace").decode()
             conversation.messages.append({"role": "tool", "id": call["id"], "content": result})
-            conversation.steps.append({"tool": call["name"], "arguments": call["arguments"], "result": result})
+            conversation.steps += [{**step, "result": result}, *commands]
     return False
-
-
-async def _use(call: Mapping[str, Any], tools: Mapping[str, Tool], workspace: Workspace, attempt: Attempt) -> str:
-    try:
-        if (tool := tools.get(call["name"])) is None:
-            raise Refused(f"there is no tool {call['name']!r}; use {', '.join(tools)}")
-        return await tool.use(tool.checked(call["arguments"]), workspace, attempt) or "(nothing)"
-    except Refused as refusal:
-        return f"error: {refusal}"
 
 
 def _tools_named(check: Check) -> Sequence[str]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any
 
 import regex
@@ -20,6 +23,31 @@ from pytest_skillopt.core.threads import in_daemon_thread
 GREP_SECONDS, MOST_MATCHES, MATCH_CHARS = 20.0, 200, 300
 LONGEST_COMMAND = 100_000
 _TYPES = {"string": str, "integer": int, "number": int | float, "boolean": bool, "array": list, "object": dict}
+
+Step = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Offered:
+    """A tool in one rollout."""
+
+    schema: Mapping[str, Any]
+    #: Makes a call. Gives its step, whose "result" the model is shown, then those of any mocked commands that it ran.
+    call: Callable[[Any], Awaitable[Sequence[Step]]]
+
+
+def refused_step(name: str, arguments: Any, why: object) -> Step:
+    """A call that never ran."""
+    return {"tool": name, "arguments": arguments, "result": f"error: {why}", "refused": True}
+
+
+def as_typed(value: Any, kind: object) -> Any:
+    """Models often quote a number or a flag. It is taken for what it plainly is."""
+    if isinstance(value, str) and kind in ("integer", "number", "boolean"):
+        with suppress(ValueError, RecursionError):
+            if isinstance(typed := json.loads(value.lower()), _TYPES[str(kind)]):
+                return typed
+    return value
 
 
 @dataclass(frozen=True)
@@ -47,9 +75,24 @@ class Tool:
             if name not in self.parameters:
                 raise Refused(f"{self.name} has no argument {name!r}; it takes {', '.join(self.parameters)}")
             kind = str(self.parameters[name].get("type"))
-            if not isinstance(value, _TYPES.get(kind, object)):
+            given[name] = as_typed(value, kind)
+            if not isinstance(given[name], _TYPES.get(kind, object)):
                 raise Refused(f"{name!r} must be of type {kind}")
         return given
+
+    def offered(self, workspace: Workspace, attempt: Attempt) -> Offered:
+        async def call(arguments: Any) -> Sequence[Step]:
+            try:
+                arguments = self.checked(arguments)
+            except Refused as refusal:
+                return [refused_step(self.name, arguments, refusal)]
+            try:
+                result = await self.use(arguments, workspace, attempt)
+            except Refused as refusal:
+                result = f"error: {refusal}"
+            return [{"tool": self.name, "arguments": arguments, "result": result}]
+
+        return Offered(self.schema, call)
 
 
 def _on_files(work: Callable[..., str]) -> Callable[[Mapping[str, Any], Workspace, Attempt], Awaitable[str]]:
@@ -123,11 +166,13 @@ def _write(workspace: Workspace, path: str, content: str) -> str:
     return f"wrote {path}"
 
 
-async def _run(arguments: Mapping[str, Any], workspace: Workspace, attempt: Attempt) -> str:
+async def run_in_shell(
+    arguments: Mapping[str, Any], workspace: Workspace, attempt: Attempt, programs: Path | None = None
+) -> str:
     command = arguments["command"].encode(errors="replace")
     if b"\0" in command or len(command) > LONGEST_COMMAND:
         raise Refused("the command is too long or holds a NUL; write it to a file and run that")
-    finished = await run_command(command.decode(), workspace.root, attempt)
+    finished = await run_command(command.decode(), workspace.root, attempt, programs=programs)
     return f"{finished.output.rstrip()}\n[{ending(finished, attempt.settings.agent)}]".lstrip("\n")
 
 
@@ -152,6 +197,12 @@ TOOLS = {
             ("path", "content"),
             _on_files(_write),
         ),
-        Tool("run", "Run a shell command in the workspace.", {"command": _argument("For sh.")}, ("command",), _run),
+        Tool(
+            "run",
+            "Run a shell command in the workspace.",
+            {"command": _argument("For sh.")},
+            ("command",),
+            run_in_shell,
+        ),
     )
 }

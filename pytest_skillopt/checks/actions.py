@@ -14,18 +14,16 @@ from pytest_skillopt.agents.workspace import Refused, Workspace
 from pytest_skillopt.checks.base import LABELS, comparable
 from pytest_skillopt.checks.grader import Grader
 from pytest_skillopt.checks.patterns import compiled_for, first_match
-from pytest_skillopt.checks.structured import same_json
+from pytest_skillopt.core.arguments import arguments_fit, require_patterns
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
-from pytest_skillopt.core.patterns import compiled, search
 from pytest_skillopt.core.text import clip, one_line
 from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 
 EVIDENCE_CHARS = 1000
 #: The shell's exit code for a program that is not installed, which no answer could mend.
 NOT_FOUND = 127
-_PATH_ARGUMENTS = ("path", "file_path", "filePath", "absolute_path", "dir_path", "notebook_path")
 NO_WORKSPACE = CheckResult(
     Status.ERRORED, "this agent has no workspace; use agent.name tools, a command or an agent CLI"
 )
@@ -189,21 +187,12 @@ class FileGrader(Grader):
 
 
 def calls_made(rollout: Rollout) -> str:
-    shown = (f"{c['tool']}({one_line(json.dumps(c.get('arguments'), default=str), 120)})" for c in rollout.tool_calls)
+    shown = (
+        f"{call['tool']}({one_line(json.dumps(call.get('arguments'), default=str), 120)})"
+        + " (refused)" * bool(call.get("refused"))
+        for call in rollout.tool_calls
+    )
     return f"the calls were: {', '.join(shown) or 'none'}"
-
-
-def _plain_path(path: str, workspace: Path | None) -> str:
-    plain = Path(posixpath.normpath(path))
-    return (plain.relative_to(workspace) if workspace and plain.is_relative_to(workspace) else plain).as_posix()
-
-
-def _argument_fits(key: str, wanted: Any, given: Any, workspace: Path | None) -> bool:
-    path = _plain_path(given, workspace) if key in _PATH_ARGUMENTS and isinstance(given, str) else None
-    if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
-        text = given if isinstance(given, str) else json.dumps(given)
-        return bool(search(wanted["regex"], text) or (path and search(wanted["regex"], path)))
-    return _plain_path(wanted, workspace) == path if path and isinstance(wanted, str) else same_json(wanted, given)
 
 
 class ToolCalled(_Strict):
@@ -218,30 +207,23 @@ class ToolCalled(_Strict):
             raise ValueError('"arguments" must be an object such as {"path": "notes.md"}')
         if type(times) is not int or times < 1:
             raise ValueError('"times" must be a whole number above 0')
-        for wanted in arguments.values():
-            if isinstance(wanted, Mapping) and wanted.keys() == {"regex"}:
-                _need_text(wanted["regex"], "regex", "^Dear")
-                compiled(wanted["regex"])
+        require_patterns(arguments)
 
     def call(self, check: Check) -> str:
         arguments = check.options.get("arguments")
         return f"the tool {check.value}" + (f" with {json.dumps(arguments, default=str)}" if arguments else "")
 
-    def count(self, check: Check, rollout: Rollout) -> int:
+    def count(self, check: Check, calls: Sequence[Mapping[str, Any]], workspace: Path | None) -> int:
         wanted = check.options.get("arguments", {})
-        made = (call.get("arguments") for call in rollout.tool_calls if call["tool"] == check.value)
-        given = (arguments if isinstance(arguments, Mapping) else {} for arguments in made)
-        return sum(
-            all(key in one and _argument_fits(key, wanted[key], one[key], rollout.workspace) for key in wanted)
-            for one in given
-        )
+        made = (call.get("arguments") for call in calls if call["tool"] == check.value)
+        return sum(arguments_fit(wanted, given, workspace) for given in made)
 
     def describe(self, check: Check) -> str:
         times = check.options.get("times")
         return f"calls {self.call(check)}" + (f" exactly {times} time{'s' * (times > 1)}" if times else "")
 
     def test(self, check: Check, rollout: Rollout) -> CheckResult:
-        count = self.count(check, rollout)
+        count = self.count(check, rollout.calls_run, rollout.workspace)
         return verdict(count == check.options.get("times", max(count, 1)), calls_made(rollout))
 
 
@@ -252,7 +234,8 @@ class ToolNotCalled(ToolCalled):
         return f"never calls {self.call(check)}"
 
     def test(self, check: Check, rollout: Rollout) -> CheckResult:
-        return verdict(self.count(check, rollout) == 0, calls_made(rollout))
+        # To try is enough to fail.
+        return verdict(self.count(check, rollout.tool_calls, rollout.workspace) == 0, calls_made(rollout))
 
 
 class ToolOrder(_Strict):
@@ -268,7 +251,7 @@ class ToolOrder(_Strict):
         return f"calls these tools in this order: {', '.join(check.value)}"
 
     def test(self, check: Check, rollout: Rollout) -> CheckResult:
-        made = (call["tool"] for call in rollout.tool_calls)
+        made = (call["tool"] for call in rollout.calls_run)
         return verdict(all(name in made for name in check.value), calls_made(rollout))
 
 

@@ -40,15 +40,6 @@ def whole_json(answer: str) -> tuple[list[Any], str]:
         return [], "it is in a code fence" if answer.lstrip().startswith("```") else f"it is not JSON ({error})"
 
 
-def same_json(one: Any, other: Any) -> bool:
-    """As ==, under which true would be 1."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(same_json(one[key], other[key]) for key in one)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(same_json, one, other))
-    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)
-
-
 class Json(AnswerCheck):
     options = ()
     verbs = ("is", "is not")

@@ -54,6 +54,12 @@ def _fits(wanted: Wanted, call: Mapping[str, Any]) -> bool:
     return True
 
 
+def _calls(rollout: Rollout, wanted: Sequence[Wanted]) -> list[Mapping[str, Any]]:
+    """A mocked command is part of the shell's call that ran it, so it counts only where it is named."""
+    names = [each.get("name") for each in wanted]
+    return [call for call in rollout.tool_calls if not call.get("command") or call["tool"] in names]
+
+
 def _as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
 
@@ -83,7 +89,7 @@ class _OnCalls(CheckType):
     def _unless_seen(self, check: Check, rollout: Rollout, attempt: Attempt) -> CheckResult | None:
         """Where a tool cannot be called, the check could never pass, or never fail."""
         if isinstance(attempt.agent, ToolLoop):
-            offered = [tool.name for tool in attempt.agent.tools(attempt.settings)]
+            offered = attempt.agent.names(attempt.item, attempt.settings)
             for wanted in self.wanted(check):
                 if not any(_is_tool(wanted, name) for name in offered):
                     name = wanted.get("name") or wanted["name_regex"]
@@ -113,8 +119,9 @@ class ToolCount(_OnCalls):
 
     def on_calls(self, check: Check, rollout: Rollout) -> CheckResult:
         wanted = self.wanted(check)
-        made = sum(not wanted or any(_fits(each, call) for each in wanted) for call in rollout.tool_calls)
-        passed = check.options.get("min", 0) <= made <= check.options.get("max", math.inf)
+        made = [call for call in _calls(rollout, wanted) if not wanted or any(_fits(each, call) for each in wanted)]
+        run = sum(not call.get("refused") for call in made)
+        passed = check.options.get("min", 0) <= run and len(made) <= check.options.get("max", math.inf)
         return verdict(passed, calls_made(rollout))
 
 
@@ -134,7 +141,8 @@ class ToolSequence(_OnCalls):
         return f"calls these tools in this order: {', '.join(map(_described, self.wanted(check)))}{alone}"
 
     def on_calls(self, check: Check, rollout: Rollout) -> CheckResult:
-        wanted, made, mode = self.wanted(check), rollout.tool_calls, check.options.get("mode")
+        wanted, mode = self.wanted(check), check.options.get("mode")
+        made = [call for call in _calls(rollout, wanted) if not call.get("refused")]
         if mode == "exactly":
             passed = len(made) == len(wanted) and all(map(_fits, wanted, made))
         elif mode == "first":

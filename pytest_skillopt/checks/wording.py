@@ -6,7 +6,8 @@ import json
 from collections.abc import Sequence
 
 from pytest_skillopt.checks.base import AnswerCheck, comparable, require_text, trimmed
-from pytest_skillopt.checks.structured import same_json, whole_json
+from pytest_skillopt.checks.structured import whole_json
+from pytest_skillopt.core.arguments import same_json
 from pytest_skillopt.core.types import Check
 from pytest_skillopt.formats.values import as_number
 

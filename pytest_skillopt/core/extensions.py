@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,6 +54,8 @@ class Attempt:
     #: The suite's agent. One that an item names for itself can hand work on to it.
     agent: Agent | None = None
     grading: Grading = field(default_factory=Grading)
+    #: A check reads the target's reply, so an empty one is a failed call even after tool calls.
+    needs_answer: bool = False
 
     @property
     def salt(self) -> str:
@@ -62,6 +64,9 @@ class Attempt:
 
 class Agent(ABC):
     """Acts on items. One instance serves many rollouts at once."""
+
+    #: Which it carries out of an item's "mocks". An item that has another is refused.
+    supports: ClassVar[Collection[str]] = ()
 
     def require(self, setup: Setup) -> None:  # noqa: B027
         """Raise `InputError`, naming the fix, to refuse the run before any call."""

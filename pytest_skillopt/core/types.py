@@ -176,6 +176,11 @@ class Rollout:
     def tool_calls(self) -> list[Mapping[str, Any]]:
         return [step for step in self.trajectory if "tool" in step]
 
+    @property
+    def calls_run(self) -> list[Mapping[str, Any]]:
+        """Without those that were refused for their name or their arguments."""
+        return [step for step in self.tool_calls if not step.get("refused")]
+
 
 class Status(StrEnum):
     PASSED = "passed"

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_skillopt.agents.mocks import MOCKS
 from pytest_skillopt.agents.prepared import PREPARED
+from pytest_skillopt.agents.tool_loop import WITH_TOOLS
+from pytest_skillopt.checks.needs import needs_tools, seems_to_need_tools
 from pytest_skillopt.core.calls import Provider
 from pytest_skillopt.core.errors import InputError, nearest
-from pytest_skillopt.core.extensions import Registry, Setup
+from pytest_skillopt.core.extensions import CheckType, Registry, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.execution.options import Limits, Options
 from pytest_skillopt.execution.plan import Plan, graded_types
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers, model_spec
+from pytest_skillopt.suites.splits import is_runnable
 
 
 class Roles:
@@ -68,24 +73,60 @@ def _agent(plan: Plan, target: Provider, registry: Registry) -> str:
         raise InputError(
             f"{plan.suite.root}: unknown agent.name {settings.name!r}. {nearest(settings.name, registry.agents)}"
         )
+    if target.agent or settings.name not in ("", "chat"):
+        return target.agent or settings.name
     # Every split counts, so that a selection of items never changes the agent.
-    items = [item for split in plan.suite.splits.values() for item in split]
+    items = [item for split in plan.suite.splits.values() for item in split if item.agent in ("", PREPARED)]
+    if needed := _first_need(items, needs_tools, registry):
+        if settings.name:
+            raise InputError(f"{needed}, and agent.name 'chat' has no tools. Remove that key.")
+        return _tool_loop(target, needed, "")
+    if settings.name:
+        return settings.name
+    if needed := _first_need(items, seems_to_need_tools, registry):
+        return _tool_loop(target, needed, " To run it as a chat all the same, set agent.name to chat.")
     types = {check.type for item in items for check in item.checks if not check.skip}
-    acts = "tools" in settings.model_fields_set or any(registry.checks[name].needs_tools for name in types)
-    if target.calls_tools:
-        is_prepared = any(item.agent == PREPARED for item in items)
-        acts = acts or is_prepared or any(registry.checks[name].wants_tools for name in types)
-    return target.agent or settings.name or ("tools" if acts else "chat")
+    wants = any(item.agent for item in items) or any(registry.checks[name].wants_tools for name in types)
+    return "tools" if "tools" in settings.model_fields_set or (wants and target.calls_tools) else "chat"
+
+
+def _first_need(items: Iterable[Item], need: Callable[[Item, Mapping[str, CheckType]], str], registry: Registry) -> str:
+    for item in filter(is_runnable, items):
+        if why := need(item, registry.checks):
+            return f"{item.place}: item {item.id!r} {why}"
+    return ""
+
+
+def _tool_loop(target: Provider, needed: str, other_fix: str) -> str:
+    if not target.calls_tools:
+        raise InputError(
+            f"{needed}, so the suite needs tools, which the target {target.spec} cannot call. {WITH_TOOLS}{other_fix}"
+        )
+    return "tools"
+
+
+def _require_support(item: Item, agent: str, registry: Registry) -> None:
+    """An agent that passed over an item's mocks would call the real thing."""
+    if item.extra.get(MOCKS) and MOCKS not in registry.agents[agent].supports:
+        raise InputError(
+            f"{item.place}: item {item.id!r} has {MOCKS}, which the {agent} agent cannot use. "
+            "Remove them, or choose another target or agent.name."
+        )
 
 
 def _vetted(plan: Plan, target: Provider, registry: Registry) -> Plan:
     """Let each agent and check type that takes part refuse the run, or warn of it."""
     work: dict[tuple[str, str], dict[str, Item]] = {}
     for item in plan.items:
+        if is_runnable(item):
+            _require_support(item, plan.agent if item.agent in ("", PREPARED) else item.agent, registry)
         agents = (("agent", name) for name in (plan.agent, item.agent) if name)
         for part in (*agents, *(("check", check.type) for check in item.checks if not check.skip)):
             work.setdefault(part, {})[item.id] = item
     warnings = list(plan.suite.warnings)
+    chatted = (item for item in plan.items if plan.agent == "chat" and not item.agent)
+    if needed := _first_need(chatted, seems_to_need_tools, registry):
+        warnings.append(f"{needed}, which a chat can neither read nor write. Set agent.name to tools.")
     for (kind, name), items in work.items():
         setup = Setup(
             plan.mode, plan.skill, list(items.values()), plan.suite.settings, target, plan.allow_exec, warnings

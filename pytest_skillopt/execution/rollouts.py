@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from pytest_skillopt.agents.written import files_written
+from pytest_skillopt.checks.needs import needs_answer
 from pytest_skillopt.checks.spending import metered
 from pytest_skillopt.core.calls import Broker, ModelSpec, Provider
 from pytest_skillopt.core.errors import CallError, Fault, SkilloptError
@@ -59,7 +60,7 @@ class RolloutRunner:
         attempt = Attempt(
             job.skill, job.item, job.settings, target, grader, job.repeat, job.fresh, job.allow_exec, agents[job.agent]
         )
-        attempt = replace(attempt, grading=job.grading)
+        attempt = replace(attempt, grading=job.grading, needs_answer=needs_answer(job.item, self._registry.checks))
         try:
             return await self._run(agents[job.item.agent or job.agent], attempt)
         except CallError as error:

@@ -92,7 +92,7 @@ def _unwrapped(document: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     if document and all(isinstance(value, dict) for value in document.values()):
         mark_read(document, *document)
         return [_with(entry, "id", key) for key, entry in document.items()], {}
-    others = [key for key in lists if fold(key) not in ("checks", "assertions", "choices")]
+    others = [key for key in lists if fold(key) not in ("checks", "assertions", "choices", "mocks", "turns")]
     if len(others) == 1 and field(document, "id") is None:
         mark_read(document, others[0])
         return lists[others[0]], document

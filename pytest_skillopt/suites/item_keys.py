@@ -28,6 +28,7 @@ FIELDS = {
     "expected_output": ("expected_output",),
     "expected": ("expected", "expected_answer", "answer"),
     "ignore_case": ("ignore_case",),
+    "mocks": ("mocks",),
 }
 COLUMNS = (*(name for names in FIELDS.values() for name in names), "contains", "not_contains", "regex", "grader")
 _OFTEN_MISSPELT = (
@@ -35,6 +36,7 @@ _OFTEN_MISSPELT = (
     "messages",
     "checks",
     "must_pass",
+    "mocks",
     "split",
     "assertions",
     "contains",

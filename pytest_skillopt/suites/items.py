@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.agents.mocks import MOCKS, Mock
 from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.core.text import canonical, digest, slug
 from pytest_skillopt.core.types import Check, Item, Place, is_note_key
@@ -47,6 +48,7 @@ from pytest_skillopt.suites.item_keys import (
     sorted_keys,
 )
 from pytest_skillopt.suites.messages import Chat, is_message_list, read_chat
+from pytest_skillopt.suites.mock_specs import merged, read_mocks
 from pytest_skillopt.suites.prose import parse_assertions
 from pytest_skillopt.suites.reading import Reading
 from pytest_skillopt.suites.splits import own_split
@@ -132,6 +134,7 @@ class ItemFiles:
             mark_read(around, "skill_name", "skill")
             shared = parse_checks(values.field(around, "checks"), start)
             ignore_case = values.field(around, "ignore_case")
+            mocks = self._mocks(values.field(around, "mocks"), start)
             for entry, place in entries:
                 if self.foreign and is_trigger_case(entry):
                     self.reading.warn(f"{path}: its should_trigger cases are left out. Move them to a trigger set.")
@@ -139,12 +142,22 @@ class ItemFiles:
                     continue
                 label = values.field(entry, *FIELDS["id"])
                 with self.reading.problems.at(place if label is None else f"{place}: item {str(label)[:80]!r}"):
-                    own, item = self._item(entry, place, shared, ignore_case)
+                    own, item = self._item(entry, place, shared, mocks, ignore_case)
                     if own and split not in ("all", own):
                         raise ValueError(f"its split is {own}, but it lies in the {split} split. Move it")
                     self.splits.setdefault(own or split, []).append(item)
 
-    def _item(self, entry: Any, place: Place, shared: list[Check], ignore_case: Any) -> tuple[str, Item]:
+    def _mocks(self, given: Any, place: Place) -> list[Mock]:
+        def load(name: str) -> Any:
+            folders = Path(place.path).parents[:2]  # The suite is above train/ or evals/.
+            home = next((folder for folder in folders if (folder / name).is_file()), folders[0])
+            return self.reading.document(self.reading.existing(name, home, place))
+
+        return read_mocks(given, place, load)
+
+    def _item(
+        self, entry: Any, place: Place, shared: list[Check], mocks: list[Mock], ignore_case: Any
+    ) -> tuple[str, Item]:
         if not isinstance(entry, dict):
             raise ValueError(f'{str(entry)[:40]!r} is not an item. Write an object with "id", "prompt" and "checks"')
         known, columns, extra = sorted_keys(entry)
@@ -165,6 +178,8 @@ class ItemFiles:
             mark_read(entry, *extra)
         if (ignore_case := known.get("ignore_case", ignore_case)) is not None:
             checks = with_ignore_case(checks, as_flag(ignore_case, '"ignore_case"'))
+        if mocks := merged([*self._mocks(known.get("mocks"), place), *mocks]):
+            extra[MOCKS] = mocks
         images = [as_text(name, "an image") for name in _names(known.get("images"))]
         item = Item(
             id=as_id(known.get("id")) or self._ids.of(context, prompt, *chat.earlier),

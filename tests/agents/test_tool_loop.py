@@ -190,3 +190,41 @@ def test_a_check_on_a_tool_that_the_loop_lacks_is_refused(kind, value):
     setup = Setup("eval", SKILL, [Item("a", "Go.", (check(kind, value),))], Settings(), target, False)
     with pytest.raises(InputError, match=r"which the tool loop does not have\. Did you mean 'write'"):
         REGISTRY.agents["tools"].require(setup)
+
+
+WRITES = '{"name": "write", "arguments": {"path": "a.md", "content": "```5 days```"}}'
+
+
+@BOTH
+@pytest.mark.parametrize("text", [WRITES, f"```json\n[{WRITES}]\n```", f"<tool_call>\n{WRITES}\n</tool_call>"])
+def test_a_call_that_the_server_left_in_the_text_is_carried_out(server, target, text):
+    server.respond = playing(text, "Done")
+    outcome = roll_out(Item("a", "Go.", (*ANY, check("file_contains", "```5 days```", path="a.md"))), target)
+    assert (outcome.status, len(outcome.rollout.trajectory)) == (Status.PASSED, 1)
+
+
+@pytest.mark.parametrize("text", [f"Call it so: {WRITES}", WRITES.replace("write", "send"), '{"name": "read"}', "7"])
+def test_an_answer_that_only_resembles_a_call_is_the_answer(server, text):
+    server.respond = playing(text)
+    assert roll_out(Item("a", "Go.", ANY), "openai:target").rollout.answer == text
+
+
+def test_an_empty_last_reply_is_an_error_where_a_check_reads_the_answer(server):
+    server.respond = playing([("list", {})], "")
+    outcome = roll_out(Item("a", "Go.", ANY), "openai:target")
+    assert (outcome.status, outcome.no_answer, len(server.calls)) == (Status.ERRORED, True, 4)
+
+
+def test_a_quoted_number_is_read_and_a_refused_call_was_only_tried(server):
+    calls = [("read", {"path": "a.txt", "start": "2"}), ("write", {"path": "b.txt"})]
+    server.respond = playing(calls, "Done")
+    expected = [
+        (check("tool_called", "read", arguments={"start": 2}), Status.PASSED),
+        (check("tool_called", "write"), Status.FAILED),
+        (check("tool_order", ["read", "write"]), Status.FAILED),
+        (check("tool_count", calls=[{"name": "Write"}], min=1), Status.FAILED),
+        (check("tool_not_called", "write"), Status.FAILED),
+    ]
+    outcome = roll_out(Item("a", "Go.", tuple(one for one, _ in expected), files={"a.txt": b"1\n2"}), "openai:target")
+    assert outcome.rollout.trajectory[0]["result"] == "2"
+    assert [result.status for result in outcome.results] == [status for _, status in expected]
