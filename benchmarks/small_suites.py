@@ -10,7 +10,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pytest_skillopt.evidence.tests import shows_a_gain
+from pytest_skillopt.runs import load_run
+from pytest_skillopt.runs.decision import decide
 from tests.support.in_process import train
 from tests.support.shop import drafted, write_shop
 
@@ -41,9 +42,11 @@ def tally(runs: int, effect: float) -> Counter:
     found = Counter()
     for seed in range(runs):
         with tempfile.TemporaryDirectory() as scratch:
-            result = train(write_shop(Path(scratch, "shop")), models(seed, effect), use_cache=False).result
+            trained = train(write_shop(Path(scratch, "shop")), models(seed, effect), use_cache=False)
+            result, record = trained.result, load_run(trained.folder)
+        record.run_type = "live"  # A simulated run never ships, whatever its figures.
         found["edited"] += bool(result["edits"])
-        found["promotable"] += shows_a_gain(result)
+        found["promotable"] += decide(record).ship == "yes"
         for figure in ("on_suite", "variations"):
             found[figure] += result[figure]["finding"] == "gain"
     return found

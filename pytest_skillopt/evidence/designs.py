@@ -46,10 +46,12 @@ def mean(answers: Sequence[Answer]) -> Answer:
 
 
 def by_item(units: Sequence[Unit]) -> Tested:
-    """Held-out items, passed or failed: McNemar's test."""
-    changes = [unit.change.hard for unit in units]
-    wins, losses = sum(change > 0 for change in changes), sum(change < 0 for change in changes)
-    return Tested(sign_test(wins, losses), paired_interval(wins, losses, len(units)), changes)
+    """Held-out items, passed or failed: McNemar's test. A family is one win or one loss, whatever its size."""
+    signs = [(unit.change.hard > 0) - (unit.change.hard < 0) for unit in units]
+    wins, losses = signs.count(1), signs.count(-1)
+    are_whole = signs == [unit.change.hard for unit in units]
+    interval = paired_interval(wins, losses, len(units)) if are_whole else _family_interval(units)
+    return Tested(sign_test(wins, losses), interval, signs)
 
 
 def by_repeat(units: Sequence[Unit]) -> Tested:
@@ -68,9 +70,13 @@ def by_family(units: Sequence[Unit]) -> Tested:
     changes = [unit.change.soft for unit in units]
     steps = [round(change * _STEPS) for change in changes]
     p_value = two_sided([{step: 0.5, -step: 0.5} for step in steps if step], sum(steps))
+    return Tested(p_value, _family_interval(units), changes)
+
+
+def _family_interval(units: Sequence[Unit]) -> tuple[float, float]:
     # One more family that got better and one that got worse keep the interval open when all agree.
     padded = [*(unit.change.hard for unit in units), 1, -1]
-    return Tested(p_value, _interval(units, pvariance(padded) / len(units)), changes)
+    return _interval(units, pvariance(padded) / len(units))
 
 
 def _interval(units: Sequence[Unit], variance: float) -> tuple[float, float]:

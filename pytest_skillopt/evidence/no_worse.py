@@ -18,7 +18,8 @@ def is_no_worse(held_out: Comparison | None, margin: float) -> bool:
     if not held_out or held_out.delta.hard < 0:
         return False
     delta, unscored = held_out.delta, held_out.unscored
-    return paired_interval(delta.fixed, delta.broken + unscored, held_out.families + unscored)[0] >= -margin
+    low, _ = paired_interval(delta.fixed, delta.broken + unscored, held_out.families + unscored)
+    return min(low, delta.ci95[0]) >= -margin  # A family that was fixed may have gained only a little.
 
 
 def items_to_rule_out(held_out: Comparison | None, margin: float) -> int | None:

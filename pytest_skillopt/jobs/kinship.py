@@ -10,6 +10,7 @@ from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import Kinship
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.suites.copies import find_copies, originals
+from pytest_skillopt.suites.splits import conversation_of, family_of
 
 
 def copies_among(suite: Suite, items: Sequence[Item]) -> dict[str, str]:
@@ -20,7 +21,26 @@ def copies_among(suite: Suite, items: Sequence[Item]) -> dict[str, str]:
 
 def kinship_of(run: Run, seen_splits: Collection[str]) -> Kinship:
     seen = {item.id for split in seen_splits for item in run.plan.suite.splits[split]}
-    return Kinship(run.record.copies, seen)
+    return Kinship(run.record.copies, seen, families_among(run.plan.items))
+
+
+def families_among(items: Sequence[Item]) -> dict[str, str]:
+    """By id, one name for all the items that are linked by a `family` or by the conversation that they came from."""
+    # Items that were drafted from one without a family are named after its id.
+    named = {family_of(item) for item in items if item.extra.get("family")}
+    links: dict[tuple[str, str], tuple[str, str]] = {}
+
+    def root(node: tuple[str, str]) -> tuple[str, str]:
+        while links.setdefault(node, node) != node:
+            node = links[node]
+        return node
+
+    for item in items:
+        if family_of(item) in named:
+            links[root(("item", item.id))] = root(("family", family_of(item)))
+        if conversation := conversation_of(item):
+            links[root(("item", item.id))] = root(("conversation", conversation))
+    return {item.id: " ".join(root(("item", item.id))) for item in items}
 
 
 def copy_caveats(kinship: Kinship, held_out_ids: Collection[str]) -> list[str]:

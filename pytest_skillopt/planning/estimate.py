@@ -27,7 +27,7 @@ from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.parts import parts_of
-from pytest_skillopt.training import Estimate, Work, estimate_of, last_pass_work, sizes_of
+from pytest_skillopt.training import Estimate, Work, estimate_of, last_pass_work, must_pass_items, sizes_of
 
 CHARS_A_TOKEN = 4
 REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
@@ -51,6 +51,11 @@ def _calls(plan: Plan, registry: Registry, rollouts: Mapping[str, float], optimi
 
 def _training_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
     """The work with the final report."""
+    must_pass = +Counter(plan.rollout_calls(must_pass_items(plan), registry))
+    return _search_and_verdict_calls(plan, registry, work) + must_pass
+
+
+def _search_and_verdict_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
     if plan.suite.is_small and plan.suite.settings.train.prune:
         return _calls(plan, registry, {"train": work.train}, work.optimizer) + repeat_calls(plan, registry)
     if plan.suite.is_small:

@@ -25,6 +25,8 @@ def caveats(record: RunRecord) -> list[str]:
         found.append(f"{count(held_out.unscored, 'held-out item')} errored or could not run, and are left out.")
     if record.mode == "train" and held_out and held_out.items < FEWEST_WINS:
         found.append(f"A verdict needs at least {FEWEST_WINS} held-out items. Add more to the test split.")
+    elif record.mode == "train" and held_out and 0 < held_out.families < FEWEST_WINS:
+        found.append(f"A verdict needs held-out items of at least {FEWEST_WINS} families or conversations.")
     scored = ("test",) if record.mode == "train" and not manifest.small else tuple(manifest.items)
     if written := sum(manifest.model_written.get(split, 0) for split in scored):
         total, kind = sum(manifest.items[split] for split in scored), "held-out" if scored == ("test",) else "scored"

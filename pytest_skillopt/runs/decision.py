@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.evidence.statistics import ALPHA
@@ -46,6 +47,10 @@ def _of_training(record: RunRecord) -> Decision:
         if not record.is_complete:
             return _unsure("Nothing to ship yet", "The run ended before a candidate beat the first skill.")
         return _unsure("Nothing to ship", "The skill is as it was.")
+    if failed := record.must_pass_failed:
+        return _no(f"The new skill fails {_must_pass(failed)}, so CI would fail.")
+    if unscored := record.must_pass_unscored:
+        return _unsure(_NOT_PROVEN, f"It could not be scored on {_must_pass(unscored)}.")
     if record.prune:
         return _of_pruning(record, record.prune)
     if record.held_out:
@@ -53,6 +58,10 @@ def _of_training(record: RunRecord) -> Decision:
     if record.on_suite:
         return _on_a_small_suite(record.on_suite, record.variations)
     return _unsure(_NOT_PROVEN, "No held-out item could be compared. The caveats say why.")
+
+
+def _must_pass(keys: list[str]) -> str:
+    return f"{count(len(keys), 'must_pass item')} ({one_line(', '.join(keys), 200)})"
 
 
 def _of_pruning(record: RunRecord, prune: Pruning) -> Decision:
@@ -84,7 +93,18 @@ def _on_a_small_suite(on_suite: Comparison, variations: Comparison | None) -> De
         return _no("The new skill does worse on the suite's items or on their variations.")
     if Finding.GAIN not in findings:
         return _unsure(_NOT_PROVEN, "The change on this small suite could be noise. More train.repeats may settle it.")
+    if variations and not _carries_over(on_suite, variations):
+        reason = "Its gain does not show on variations of the items, so it may have learnt them by heart."
+        return _unsure(_NOT_PROVEN, reason)
     return _yes("It shows a gain, but no item of yours was held out.", "Yes, on a small suite's evidence")
+
+
+def _carries_over(on_suite: Comparison, variations: Comparison) -> bool:
+    """Under six families can never prove a gain, so it is enough that they show half of the suite's."""
+    if variations.finding is Finding.GAIN:
+        return True
+    delta = variations.delta
+    return not variations.errors_as_losses and delta.hard >= 0 and 2 * delta.soft >= on_suite.delta.soft
 
 
 def _of_evaluation(record: RunRecord) -> Decision:

@@ -75,6 +75,9 @@ class RunRecord(Stored):
     validation: BeforeAndAfter | None = None
     on_suite: Comparison | None = None
     variations: Comparison | None = None
+    #: The must_pass items, of any split, that the new skill fails, and those that errored or could not run.
+    must_pass_failed: list[str] = []
+    must_pass_unscored: list[str] = []
     edits: list[EditRecord] = []
     removed: list[EditRecord] = []
     wrong_tests: list[Dispute] = []

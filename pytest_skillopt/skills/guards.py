@@ -21,7 +21,10 @@ _TRAINING_TALK = re.compile(
     r"|rollouts?|minibatch(?:es)?|failed (?:checks?|items?|trajector\w+)|the optimi[sz]er|the grader|epoch \d+)\b",
     re.IGNORECASE,
 )
-SHORTEST_PASTED_WORDS = 8
+#: A shorter prompt may just name its topic, as any rule on that topic would. Scripts without spaces count by length.
+TELLING_WORDS, TELLING_BYTES = 4, 36
+#: What follows such a prompt where it is quoted, or is a key in a list of answers.
+_AS_A_KEY = r"""[.!]?(?:[?？"”」`]|['’](?!\w)|\s*(?:->|=>|→|\|)|\s+a(?:nswer)?:)"""
 GROWTH_CHARS = 8000
 
 
@@ -31,6 +34,16 @@ def _training_terms(text: str) -> set[str]:
 
 def _words(text: str) -> str:
     return " ".join(["", *re.findall(r"[^\W_]+", text.lower()), ""])
+
+
+def _pastes(prompt: str, text: str, words: str) -> bool:
+    """Whether the text, whose `_words` are given too, holds a prompt that is given as its `_words`."""
+    if prompt not in words:
+        return False
+    if len(prompt.split()) >= TELLING_WORDS or len(prompt.encode()) > TELLING_BYTES:
+        return True
+    phrase = r"[\W_]+".join(prompt.split())
+    return bool(re.search(rf"(?<![^\W_]){phrase}{_AS_A_KEY}", text.lower()))
 
 
 def _with_room_to_grow(skill: Skill) -> int:
@@ -54,8 +67,7 @@ class Guards:
         self._initial_chars = len(initial.body)
         self.max_chars = max_chars or _with_room_to_grow(initial)
         prompts = {_words(text) for item in train for text in (item.prompt, item.context) if not quotes_examples}
-        # Scripts without spaces have few "words", so length counts too.
-        self._prompts = [p for p in prompts if len(p.split()) >= SHORTEST_PASTED_WORDS or len(p.encode()) > 90]
+        self._prompts = [prompt for prompt in prompts if prompt.strip()]
         # A skill about machine learning may well say "validation set".
         own_text = " ".join(
             [initial.text, *readable_references(initial).values(), *(f"{item.message} {item.checks}" for item in train)]
@@ -125,7 +137,7 @@ class Guards:
             return f"it removes the placeholder {min(lost)}"
         if talk := _training_terms(after.body) - _training_terms(before.body) - self._own_terms:
             return f"it speaks of the training process ({min(talk)!r})"
-        old_words, new_words = _words(before.body), _words(after.body)
-        if any(prompt in new_words and prompt not in old_words for prompt in self._prompts):
+        old, new = ((skill.body, _words(skill.body)) for skill in (before, after))
+        if any(_pastes(prompt, *new) and not _pastes(prompt, *old) for prompt in self._prompts):
             return "it pastes in a train prompt"
         return ""

@@ -48,7 +48,7 @@ class Known:
     """A suite's items and those that join it, for holding a new one to the same rule."""
 
     def __init__(self, splits: Splits) -> None:
-        # With another agent every extra key would count, and `family` alone would make an item new.
+        # With another agent any extra key would make an item new.
         self._settings = Settings()
         self._entries = Texts(splits, self._settings).entries
 

@@ -11,7 +11,7 @@ from functools import cached_property
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import canonical, digest, flat_text
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.suites.splits import is_runnable
+from pytest_skillopt.suites.splits import HARVESTED, is_runnable
 
 #: Two texts are nearly the same when they share this much of their words.
 NEAR = 0.8
@@ -21,6 +21,8 @@ _CANDIDATES, _RARE_WORDS = 8, 6
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
 # A sign, an operator or a bracket can change the question.
 _PUNCTUATION = re.compile(r"""[.,!?;:'"…。、，！？；：¿¡]""")
+#: Keys that say where an item came from or where it belongs, and nothing of the task.
+_OF_ITS_ORIGIN = {"family", "written_by", "varies", "split", HARVESTED}
 
 Splits = Mapping[str, Sequence[Item]]
 
@@ -40,9 +42,8 @@ class Leak:
 def _besides_text(item: Item, settings: Settings) -> object:
     """What else the target gets. Another agent than the usual two may read any extra key."""
     reads_extra = item.agent or settings.agent.name not in ("", "chat", "tools")
-    extra = (
-        dict(item.extra) if reads_extra else {key: item.extra[key] for key in ("turns", "setup") if key in item.extra}
-    )
+    keys = item.extra.keys() - _OF_ITS_ORIGIN if reads_extra else item.extra.keys() & {"turns", "setup"}
+    extra = {key: value for key, value in item.extra.items() if key in keys}
     return frozenset(item.files.values()), digest(extra) if extra else ""
 
 

@@ -3,6 +3,7 @@
 from pytest_skillopt.training.estimate import estimate_of, sizes_of
 from pytest_skillopt.training.job import judge_picked, train
 from pytest_skillopt.training.judge import Judge
+from pytest_skillopt.training.must_pass import must_pass_items
 from pytest_skillopt.training.plan import plan_training, with_search
 from pytest_skillopt.training.stages.optimizer import Optimizer, edits_in
 from pytest_skillopt.training.work import Estimate, Work, last_pass_work
@@ -16,6 +17,7 @@ __all__ = [
     "estimate_of",
     "judge_picked",
     "last_pass_work",
+    "must_pass_items",
     "plan_training",
     "sizes_of",
     "train",

@@ -48,8 +48,9 @@ class Training:
         self.table, self.optimizer, self.guards, self.history = table, optimizer, guards, history
         self.settings: Settings = optimizer.settings
         self.train = items.train
-        #: In a seeded order, so that any first few are a fair sample.
-        self.validation = random.Random(self.settings.train.seed).sample(items.validation, len(items.validation))
+        shuffled = random.Random(self.settings.train.seed).sample(table.deciding, len(table.deciding))
+        #: With the must_pass items of train. All such come first, and any first few of the rest are a fair sample.
+        self.validation = sorted(shuffled, key=lambda item: not item.must_pass)
         #: The rollouts asked for so far, cached ones too.
         self.rollouts = 0
         self.most_rollouts = math.inf

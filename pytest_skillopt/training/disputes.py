@@ -56,13 +56,13 @@ class Disputes:
     def undisputed(self, item: Item) -> Item:
         """The item with its disputed checks skipped."""
         checks = list(item.checks)
-        for index in self._indexes.get(item.id, ()):
+        for index in () if item.must_pass else self._indexes.get(item.id, ()):
             checks[index] = replace(checks[index], skip="disputed")
         return replace(item, checks=tuple(checks))
 
     def without(self, outcome: Outcome) -> Outcome:
-        """The outcome with its disputed checks counting for nothing."""
-        if outcome.item.id not in self._indexes:
+        """The outcome with its disputed checks counting for nothing. A must_pass item is beyond dispute."""
+        if outcome.item.must_pass or outcome.item.id not in self._indexes:
             return outcome
         results = list(outcome.results)
         for index in self._indexes[outcome.item.id]:

@@ -12,6 +12,7 @@ from pytest_skillopt.training.work import Estimate, Sizes
 def sizes_of(plan: Plan, registry: Registry) -> Sizes:
     small = plan.suite.is_small
     train, validation = len(plan.splits["train"]), len(plan.splits["val"])
+    validation += sum(item.must_pass for item in plan.splits["train"])  # They choose among candidates too.
     if small:
         train = validation = len(runnable_items(plan))
     return Sizes(train, validation, plan.suite.settings, writes_lines(plan, registry), small)

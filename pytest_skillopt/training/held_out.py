@@ -14,6 +14,7 @@ from pytest_skillopt.jobs.findings import finding
 from pytest_skillopt.jobs.kinship import copies_among, copy_caveats, kinship_of
 from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.training.must_pass import note_must_pass
 
 
 class HeldOut:
@@ -38,6 +39,7 @@ class HeldOut:
         run.record.copies = copies_among(run.plan.suite, self._items)
         kinship = kinship_of(run, seen_splits=("train", "val"))
         first, best = with_blame(first, best)
+        note_must_pass(run, best.values())
         run.folder.write_predictions("test_initial", first.values())
         run.folder.write_predictions("test_best", best.values())
         if cause := run.plan.suite.leak or leak():

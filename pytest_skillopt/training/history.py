@@ -71,6 +71,8 @@ class History:
         if candidate.key == winner.key:
             return f"it is the same as {winner.name or 'the winner'}"
         found, scored = self._table.compare(candidate, winner), len(self._table.scores(candidate))
+        if found.must_pass < 0:
+            return f"it fails more must_pass items than {winner.name or 'the best skill'}"
         if not scored:
             return "the run stopped before it was scored"
         beside = f"beside {winner.name or 'the best skill'} on {count(scored, 'validation item')}"

@@ -70,7 +70,12 @@ class _Job:
         self._run.record.stop_reason = reason or StopReason.FINISHED
 
     async def _score_first_skill(self) -> None:
-        outcomes = (await score_first_skill(self._training)).values()
+        training = self._training
+        await score_first_skill(training)
+        # A sample may hold nothing but the must_pass items of train.
+        if not training.table.scores(training.first):
+            await training.score(training.first, training.validation, "first skill on validation")
+        outcomes = training.table.scores(training.first).values()
         if not any(outcome.scored for outcome in outcomes):
             why = next((r.evidence for outcome in outcomes for r in outcome.results), "none has a check")
             raise InputError(f"no validation item could be scored ({why}). Give them checks that can run.")
@@ -138,7 +143,7 @@ def _training(run: Run, *, quotes_examples: bool) -> Training:
     items = Items(runnable if small else plan.splits["train"], runnable, small)
     optimizer = Optimizer(run.model("optimizer"), settings, registry.checks, describe_target(plan))
     optimizer.disputes, optimizer.files_of = Disputes(items.train, registry.checks), _files_seen(plan)
-    table = ScoreTable(Candidate(plan.skill), items.validation, settings.evaluation, optimizer.disputes)
+    table = ScoreTable(Candidate(plan.skill), items.validation, settings.evaluation, optimizer.disputes, items.train)
     # On a small suite, a quoted item would be the answer to a test.
     quotes = quotes_examples and not small
     limit = settings.optimizer.max_skill_chars

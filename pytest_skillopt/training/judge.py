@@ -14,6 +14,7 @@ from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.jobs.small_suite import repeat_calls
 from pytest_skillopt.runs.folder import INITIAL_SKILL
 from pytest_skillopt.training.held_out import HeldOut
+from pytest_skillopt.training.must_pass import must_pass_items, run_must_pass
 from pytest_skillopt.training.on_suite import judge_on_suite
 
 
@@ -39,6 +40,7 @@ class Judge:
             run.evaluate = _NotingEvaluator(run, self._asked)
         run.folder.write(INITIAL_SKILL, run.plan.skill.encode())
         run.record.validation, run.record.edits, run.record.removed = None, [], []
+        run.record.must_pass_failed, run.record.must_pass_unscored = [], []
         if run.plan.suite.is_small:
             run.record.on_suite = run.record.variations = None
 
@@ -49,7 +51,8 @@ class Judge:
     def _keep_back(self) -> None:
         plan, registry = self._plan, self._run.session.registry
         once = sum(plan.rollout_calls([*plan.splits["test"], *self._variations], registry).values())
-        self._budget.reserved = 2 * once + repeat_calls(plan, registry).total()
+        must_pass = sum(plan.rollout_calls(must_pass_items(plan), registry).values())
+        self._budget.reserved = 2 * once + must_pass + repeat_calls(plan, registry).total()
 
     async def after(self, work: Callable[[], Awaitable[None]], best: Callable[[], Skill]) -> None:
         """Do the work, then judge its best skill. A spent budget stops the run only once that is done."""
@@ -67,6 +70,8 @@ class Judge:
         finally:
             self._budget.reserved = 0
         async with self._budget.clock():
+            # First, so that a run with a figure to ship on has been through these.
+            await run_must_pass(run, best())
             if self._plan.suite.is_small:
                 await judge_on_suite(run, best(), self._variations)
             else:

@@ -12,10 +12,11 @@ from pytest_skillopt.evidence import Kinship, compare, paired
 from pytest_skillopt.evidence.comparison import with_blame
 from pytest_skillopt.evidence.designs import by_family, by_repeat
 from pytest_skillopt.jobs import findings
+from pytest_skillopt.jobs.kinship import families_among
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.jobs.small_suite import runnable_items
+from pytest_skillopt.jobs.small_suite import VARIES, runnable_items
 from pytest_skillopt.suites.copies import find_copies, originals
-from pytest_skillopt.suites.splits import family_of
+from pytest_skillopt.training.must_pass import note_must_pass
 
 #: These repeats are numbered apart from the search's and the gate's, so that no reply that chose a skill is reused.
 SERIES = 500
@@ -32,14 +33,18 @@ async def judge_on_suite(run: Run, best: Skill, variations: Sequence[Item]) -> N
             f"({one_line(', '.join(copied), 200)}), and count with it as one item."
         )
     drawn = await _score_both(run, best, items, repeats, "suite")
-    run.record.on_suite = compare(paired(*drawn), by_repeat, same_skill=same, kinship=Kinship(copied))
-    _note_findings(run, [outcome for _, after in drawn for outcome in after.values()])
+    on_suite = compare(paired(*drawn), by_repeat, same_skill=same, kinship=Kinship(copied))
+    outcomes = [outcome for _, after in drawn for outcome in after.values()]
+    _note_findings(run, outcomes)
+    note_must_pass(run, outcomes)
     if variations:
-        families = {item.id: family_of(item) for item in items}
-        kin = {families[copy]: families[original] for copy, original in copied.items()}
-        kinship = Kinship(families={item.id: kin.get(family_of(item), family_of(item)) for item in variations})
+        families = families_among(items)
+        varied = {item.id: item.extra[VARIES] for item in variations}
+        kinship = Kinship(families={key: families[copied.get(source, source)] for key, source in varied.items()})
         drawn = await _score_both(run, best, variations, 1, "variations")
         run.record.variations = compare(paired(*drawn), by_family, same_skill=same, kinship=kinship)
+    # Only now: a run that stops before its variations are scored must not ship on this figure alone.
+    run.record.on_suite = on_suite
     if any(figure and figure.errors_as_losses for figure in (run.record.on_suite, run.record.variations)):
         run.caveats.append("Counted as failures, the best skill's errors undo its gain, so none is claimed.")
 

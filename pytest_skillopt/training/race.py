@@ -78,9 +78,8 @@ async def _first_heat(training: Training, field: Sequence[Candidate], holder: Ca
         items = items[: len(table.failing(holder))]
     await gather(training.score(candidate, items, "first heat") for candidate in field)
 
-    def standing(candidate: Candidate) -> tuple[float, float]:
-        found = table.compare(candidate, holder)
-        return found.gain, found.tie_break
+    def standing(candidate: Candidate) -> tuple[int, float, float]:
+        return table.compare(candidate, holder).lead
 
     # The sort is stable, so between equals the search's own order decides.
     ranked = sorted((one for one in field if not table.trouble(one)), key=standing, reverse=True)
@@ -90,7 +89,8 @@ async def _first_heat(training: Training, field: Sequence[Candidate], holder: Ca
 def _is_far_ahead(table: ScoreTable, leader: Candidate, other: Candidate) -> bool:
     """By more than chance usually gives on the items where the two disagree."""
     found = table.compare(leader, other)
-    return found.gain >= max(SMALLEST_GAP, 1.5 * math.sqrt(len(found.fixed) + len(found.broken)))
+    gap = max(SMALLEST_GAP, 1.5 * math.sqrt(len(found.fixed) + len(found.broken)))
+    return found.must_pass >= 0 and found.gain >= gap
 
 
 async def _challenge(training: Training, candidate: Candidate, holder: Candidate) -> None:
@@ -108,10 +108,10 @@ async def _challenge(training: Training, candidate: Candidate, holder: Candidate
 
 def _can_win(table: ScoreTable, candidate: Candidate, holder: Candidate, items: Sequence[Item]) -> bool:
     found = table.compare(candidate, holder)
-    within_reach = 0.0
-    for item in items:
-        if not table.repeats(candidate, item):
-            within_reach += 1 - (table.value(holder, item) or 0)
+    left = [item for item in items if not table.repeats(candidate, item)]
+    if must_pass := found.must_pass + sum(table.breaks(holder, item) for item in left):
+        return must_pass > 0
+    within_reach = sum(1 - (table.value(holder, item) or 0) for item in left)
     if found.gain + within_reach == 0:
         # It can only draw. Finding out is worth the calls if that would halve the diff.
         return found.tie_break > 0 or 2 * candidate.diff_size <= holder.diff_size

@@ -15,14 +15,21 @@ from pytest_skillopt.training.disputes import Disputes
 
 @dataclass(frozen=True)
 class Standing:
-    """One candidate beside another, on the validation items that both have a score for."""
+    """One candidate beside another, on the deciding items that both have a score for."""
 
+    #: How many fewer must_pass items it fails.
+    must_pass: int
     #: The sum of the differences in the score that chooses (`evaluation.gate_metric`).
     gain: float
     #: The same for the soft score while no item passes under either, and otherwise 0.
     tie_break: float
     fixed: tuple[str, ...]
     broken: tuple[str, ...]
+
+    @property
+    def lead(self) -> tuple[int, float, float]:
+        """No gain makes up for a must_pass item, since such a skill could not be shipped."""
+        return self.must_pass, self.gain, self.tie_break
 
 
 class ScoreTable:
@@ -34,8 +41,12 @@ class ScoreTable:
         validation: Sequence[Item],
         settings: EvaluationSettings,
         disputes: Disputes | None = None,
+        train: Sequence[Item] = (),
     ) -> None:
         self.first = first
+        own = {item.id for item in validation}
+        #: The items that choose among candidates: those of validation, and the must_pass items of train.
+        self.deciding = [*validation, *(item for item in train if item.must_pass and item.id not in own)]
         self._disputes = disputes or Disputes()
         self._validation, self._settings = validation, settings
         self._soft_weight = {"hard": 0.0, "soft": 1.0, "mixed": settings.gate_mixed_weight}[settings.gate_metric]
@@ -67,11 +78,18 @@ class ScoreTable:
         return median(values) if values else None
 
     def failing(self, candidate: Candidate) -> list[Item]:
-        """The validation items on which it is known to fall short."""
-        return [item for item in self._validation if self.value(candidate, item) not in (None, 1)]
+        """The deciding items on which it is known to fall short."""
+        return [item for item in self.deciding if self.value(candidate, item) not in (None, 1)]
 
     def passing(self, candidate: Candidate) -> list[Item]:
-        return [item for item in self._validation if self.value(candidate, item) == 1]
+        return [item for item in self.deciding if self.value(candidate, item) == 1]
+
+    def breaks(self, candidate: Candidate, item: Item) -> bool:
+        """Whether it is known to fail a must_pass item, usually or in the first repeat, which is the gate's."""
+        if not item.must_pass:
+            return False
+        failed = [repeat.as_failure().status is Status.FAILED for repeat in self.repeats(candidate, item)]
+        return any(failed[:1]) or 2 * sum(failed) > len(failed)
 
     def trouble(self, candidate: Candidate) -> str:
         """Why its scores cannot be relied on, if too many of its rollouts errored."""
@@ -82,15 +100,16 @@ class ScoreTable:
         return f"{len(errors)} of {len(outcomes)} rollouts errored: {errors[-1]}"
 
     def is_complete(self, candidate: Candidate) -> bool:
-        return len(self.scores(candidate)) == len(self._validation)
+        return all(item.id in self._rows[candidate.key] for item in self.deciding)
 
     def compare(self, candidate: Candidate, other: Candidate) -> Standing:
         gain = soft_gain = passes = 0.0
-        fixed, broken = [], []
-        for item in self._validation:
+        must_pass, fixed, broken = 0, [], []
+        for item in self.deciding:
             mine, theirs = self.value(candidate, item), self.value(other, item)
             if mine is None or theirs is None:
                 continue
+            must_pass += self.breaks(other, item) - self.breaks(candidate, item)
             gain += mine - theirs
             passes += (mine == 1) + (theirs == 1)
             soft_gain += self.repeats(candidate, item)[0].soft - self.repeats(other, item)[0].soft
@@ -99,14 +118,14 @@ class ScoreTable:
             elif theirs == 1 != mine:
                 broken.append(item.id)
         # Rounded, so that equal scores tie in whatever order they were summed.
-        return Standing(round(gain, 9), 0 if passes else round(soft_gain, 9), tuple(fixed), tuple(broken))
+        return Standing(must_pass, round(gain, 9), 0 if passes else round(soft_gain, 9), tuple(fixed), tuple(broken))
 
     def beats(self, candidate: Candidate, other: Candidate) -> bool:
         """Whether it was scored in full and is better, or as good with a smaller diff."""
         if not self.is_complete(candidate) or self.trouble(candidate):
             return False
         found = self.compare(candidate, other)
-        return (found.gain, found.tie_break, other.diff_size - candidate.diff_size) > (0, 0, 0)
+        return (*found.lead, other.diff_size - candidate.diff_size) > (0, 0, 0, 0)
 
     @property
     def best(self) -> Candidate:

@@ -178,6 +178,28 @@ def test_promote_scores_the_picked_changes_before_writing_them(shop):
     assert baseline["items"]["sail"]["checks"] == [2, 0]
 
 
+def test_the_json_of_a_pick_has_the_figures_of_the_chosen_changes(shop):
+    whole = shop.train()
+    code, said = shop.cli("promote", "--pick", "--json", typed="y\nn\ny\n")
+    document, _ = json.JSONDecoder().raw_decode(said)
+    assert (code, document["promoted"], whole.name in document["run"]) == (0, True, False)
+    assert "checks from 0% to 50%" in " ".join(document["evidence"])
+    assert "100%" not in next(line for line in document["evidence"] if "own items" in line)
+    assert "+Repairs take 5 days" in document["diff"]
+    assert "2 weeks" not in document["diff"]
+
+
+def test_a_pick_that_fails_a_must_pass_item_is_not_promoted(shop):
+    items = evals()
+    items[0]["must_pass"] = True
+    write_shop(shop.folder, items)
+    shop.train()
+    code, said = shop.cli("promote", "--pick", typed="y\nn\ny\n")
+    assert (code, shop.times.read_text()) == (4, TIMES)
+    assert "fails 1 must_pass item (sail)" in said
+    assert shop.cli("promote", "--yes", shop.project.runs("shop")[0])[0] == 0
+
+
 def test_picking_stops_at_its_budget_and_changes_nothing(shop):
     shop.train()
     assert shop.cli("promote", "--pick", "--max-calls=1", typed="y\nn\ny\n")[0] == 2

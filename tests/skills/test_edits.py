@@ -122,6 +122,25 @@ def test_a_guard_refuses_one_edit_and_lets_the_others_through(edit, reason):
     assert after.body == f"{skill.body}\nFine.\n"
 
 
+@pytest.mark.parametrize(
+    ("prompt", "added", "is_refused"),
+    [
+        ("How long do repairs take?", "how long do repairs take: 5 days", True),
+        ("Opening hours?", "Opening hours? Nine to five.", True),
+        ("refunds", 'To "Refunds" say KB-1.', True),
+        ("late fee", "late fee -> $9", True),
+        ("late fee", "Question: late fee\nAnswer: $9", True),
+        ("営業時間は？", "「営業時間は？」九時から。", True),
+        ("Opening hours?", "Opening hours are nine to five.", False),
+        ("shop", "The shop's code is KB-1.", False),
+    ],
+)
+def test_a_short_prompt_may_not_be_pasted_but_its_topic_may_be_named(prompt, added, is_refused):
+    skill = parse_skill("Be brief.\n")
+    _, (report,) = Guards(skill, [Item("a", prompt)], None).apply(skill, [Edit("append", content=added)])
+    assert ("pastes in" in report.reason) is is_refused
+
+
 def test_a_skill_about_machine_learning_may_use_its_words():
     skill = parse_skill("Help to build a validation set.\n")
     _, (report,) = Guards(skill, [], None).apply(skill, [Edit("append", content="Keep the validation set apart.")])

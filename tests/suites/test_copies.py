@@ -6,6 +6,7 @@ from pytest_skillopt import Check, Item
 from pytest_skillopt.cli.main import main
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.suites.copies import find_copies, originals
+from pytest_skillopt.suites.leaks import task_of
 from tests.support import hidden_rules
 from tests.support.project import write_suite
 
@@ -14,6 +15,13 @@ LONG = "My kettle came with a cracked lid and I would like to have my money back
 
 def item(key, prompt, wanted="KB-11"):
     return Item(key, prompt, (Check("contains", wanted),))
+
+
+def test_where_an_item_came_from_does_not_make_it_another_task_for_any_agent():
+    def task(**extra):
+        return task_of(Item("a", "Refund?", extra=extra, agent="program"), Settings())
+
+    assert task(family="f", written_by="m", harvested={"line": 3}, level=1) == task(level=1) != task(level=2)
 
 
 def found(**splits):
