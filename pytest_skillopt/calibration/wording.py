@@ -7,7 +7,7 @@ from typing import Any
 
 from pytest_skillopt.calibration.measuring import TOLERANCE
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.report.grader import agreement_words
+from pytest_skillopt.report.caveats import agreement_words
 from pytest_skillopt.report.wording import dollars
 from pytest_skillopt.runs import Decision
 from pytest_skillopt.runs.manifest import TRUSTED_KAPPA, Measured

@@ -16,7 +16,7 @@ from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import redact
-from pytest_skillopt.report.progress import event_line
+from pytest_skillopt.report import event_line
 from pytest_skillopt.runs.folder import RESULT, RunFolder
 
 LIVE, LOG, STOP = "phases/live.json", "logs/run.log", "phases/stop"

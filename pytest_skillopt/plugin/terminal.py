@@ -13,8 +13,7 @@ from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.jobs.findings import Conclusion
-from pytest_skillopt.report import summary
-from pytest_skillopt.report.progress import event_line
+from pytest_skillopt.report import event_line, summary
 from pytest_skillopt.report.wording import passed
 
 REDRAW_SECONDS, PLAIN_SECONDS = 0.1, 15.0

@@ -1,8 +1,18 @@
 """Rendering a run's record: for the terminal, a page, a pull request or a program."""
 
+from pytest_skillopt.report import markdown
 from pytest_skillopt.report.for_programs import account
-from pytest_skillopt.report.pull_request import suite_summary
-from pytest_skillopt.report.terminal import summary
-from pytest_skillopt.report.writing import render
+from pytest_skillopt.report.markdown import suite_summary
+from pytest_skillopt.report.page.rendering import run_page
+from pytest_skillopt.report.terminal import event_line, summary
+from pytest_skillopt.runs import RunRecord
 
-__all__ = ["account", "render", "suite_summary", "summary"]
+__all__ = ["account", "event_line", "render", "run_page", "suite_summary", "summary"]
+
+
+def render(record: RunRecord) -> None:
+    """Write report.html and report.md into the run's folder."""
+    try:
+        record.folder.write("report.html", run_page(record))
+    finally:  # It is small enough to fit a disk that the page does not, and it lists the page.
+        record.folder.write("report.md", markdown.report(record))

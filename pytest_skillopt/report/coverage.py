@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.report.markup import bullets, plain, table
+from pytest_skillopt.report.markup import aligned, bullets, plain, table
 from pytest_skillopt.report.wording import some
 from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.runs.next_step import carried_flags, grow_uncovered
@@ -60,6 +60,15 @@ def findings(coverage: CoverageRecord, most: int | None = NAMES_SHOWN) -> list[s
     return lines
 
 
+def shares(coverage: CoverageRecord) -> Iterator[tuple[str, float, float]]:
+    """Each state that occurs, with where its bar starts and how wide it is, in percent of the skill's tokens."""
+    start = 0.0
+    for state in MEANINGS:
+        if tokens := sum(section.tokens for section in coverage.sections if section.state == state):
+            yield state, start, 100 * tokens / coverage.tokens
+            start += 100 * tokens / coverage.tokens
+
+
 def terminal_lines(record: RunRecord) -> list[str]:
     coverage = record.coverage
     if not coverage:
@@ -72,11 +81,7 @@ def terminal_lines(record: RunRecord) -> list[str]:
             file = section.file
             rows.append([one_line(f"in {file}:", 80), "", "", "", ""])
         rows.append([one_line(section.title, 44), line_range(section), *_cells(coverage, section, ITEMS_A_ROW)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [headline(coverage)]
-    for title, span, tokens, state, items in rows:
-        cells = [title.ljust(widths[0]), span.rjust(widths[1]), tokens.rjust(widths[2]), state.ljust(widths[3]), items]
-        lines.append(f"  {'  '.join(cells)}".rstrip())
+    lines = [headline(coverage), *(f"  {line}" for line in aligned(rows, "<>><<"))]
     if left_out := len(coverage.sections) - len(shown):
         lines.append(f"  and {count(left_out, 'more part')} in the report")
     return lines + findings(coverage)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_skillopt.core.results import Score
@@ -47,9 +47,6 @@ class _Training:
     def having(self, action: str) -> list[Step]:
         return [step for step in self.steps if step.action == action]
 
-    def train_items(self, step: Step) -> list[Mapping[str, str]]:
-        return list(self.record.folder.json(f"steps/{step.key}/trajectory_digest.json").get("items", []))
-
 
 def diagnose(record: RunRecord) -> list[Diagnosis]:
     if record.mode != "train":
@@ -58,7 +55,8 @@ def diagnose(record: RunRecord) -> list[Diagnosis]:
     if not (validation := record.validation) or not validation.baseline.items:
         return []
     training = _Training(record, load_steps(record.folder), validation.baseline, validation.best)
-    return [found for symptom in _SYMPTOMS if (found := symptom(training))]
+    symptoms = (_at_the_ceiling, _every_step_rejected, _only_train_is_up, _never_passing, _noise, _keeps_growing)
+    return [found for symptom in symptoms if (found := symptom(training))]
 
 
 def _nothing_passes(score: Score | None) -> list[Diagnosis]:
@@ -99,7 +97,7 @@ def _every_step_rejected(training: _Training) -> Diagnosis | None:
     return Diagnosis("Every step was rejected", evidence, remedy)
 
 
-def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
+def _only_train_is_up(training: _Training) -> Diagnosis | None:
     steps = [step for step in training.steps if step.kind == "step" and step.train.items]
     if len(steps) < 2 or not training.having("accepted"):
         return None
@@ -120,7 +118,8 @@ def _train_up_validation_flat(training: _Training) -> Diagnosis | None:
 
 
 def _train_passes(training: _Training, steps: list[Step]) -> dict[str, bool]:
-    scored = (item for step in steps for item in training.train_items(step) if item["status"] in ("passed", "failed"))
+    digests = (training.record.folder.json(f"steps/{step.key}/trajectory_digest.json") for step in steps)
+    scored = (item for digest in digests for item in digest.get("items", []) if item["status"] in ("passed", "failed"))
     return {item["id"]: item["status"] == "passed" for item in scored}
 
 
@@ -158,7 +157,7 @@ def _hopeless(training: _Training, split: str) -> list[str]:
     return [key for key in failing if len(failed_by[key]) >= TRIES and key not in ever_passed]
 
 
-def _noise_above_the_gain(training: _Training) -> Diagnosis | None:
+def _noise(training: _Training) -> Diagnosis | None:
     held_out = training.record.held_out
     # Errors, and not noise, are the cause of the second kind. A caveat says so.
     if not held_out or held_out.finding is not Finding.UNCLEAR or held_out.errors_as_losses:
@@ -188,13 +187,3 @@ def _keeps_growing(training: _Training) -> Diagnosis | None:
         f"It went from {first:,} to {best:,} characters, and every call pays for them.",
         f"Set optimizer.max_skill_chars={(first + best) // 200 * 100} and keep optimizer.use_shrink on.",
     )
-
-
-_SYMPTOMS: tuple[Callable[[_Training], Diagnosis | None], ...] = (
-    _at_the_ceiling,
-    _every_step_rejected,
-    _train_up_validation_flat,
-    _never_passing,
-    _noise_above_the_gain,
-    _keeps_growing,
-)

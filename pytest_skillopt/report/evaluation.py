@@ -5,25 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_skillopt.core.text import count, from_here, one_line
-from pytest_skillopt.evidence.comparison import Delta
 from pytest_skillopt.report import coverage, wording
-from pytest_skillopt.report.markup import bullets, plain, table
+from pytest_skillopt.report.markup import aligned, bullets, plain, table
 from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.runs.of_evaluation import BaselineFacts, ItemChange, NamedCheck, NoSkill
 
 NAMES_SHOWN, ROWS_SHOWN = 12, 50
 CHANGES = ("regressed", "weaker", "drifted", "flaky", "fixed")
-_Table = tuple[list[str], list[list[str]]]
 
 
 def summary_lines(record: RunRecord) -> list[str]:
     """The headline, then details."""
     if not _was_scored(record):
         return _so_far(record)
-    lines = [_headline(record), *details(record), *_named_changes(record), *_named_items(record)]
-    if failure := coverage.failure(record):
-        lines.insert(0, failure)
-    return [*lines, *_aligned(comparison_table(record)), *_unneeded(record)]
+    lines = [coverage.failure(record), _headline(record), *details(record)]
+    for kind in CHANGES:
+        if changes := _changes(record, kind):
+            lines.append(_listed(kind, [f"{c.id}{_check(c)} ({c.before}, now {c.after})" for c in changes]))
+    header, rows = comparison_table(record)
+    lines += [*_named_items(record), *(aligned([header, *rows]) if rows else ()), *_unneeded(record)]
+    return list(filter(None, lines))
 
 
 def markdown_results(record: RunRecord) -> list[str]:
@@ -126,14 +127,6 @@ def _changes(record: RunRecord, kind: str) -> list[ItemChange]:
     return [change for change in record.gate.changes if change.change == kind] if record.gate else []
 
 
-def _named_changes(record: RunRecord) -> list[str]:
-    return [
-        _listed(kind, [f"{c.id}{_check(c)} ({c.before}, now {c.after})" for c in changes])
-        for kind in CHANGES
-        if (changes := _changes(record, kind))
-    ]
-
-
 def _named_items(record: RunRecord, most: int | None = NAMES_SHOWN) -> list[str]:
     return [_listed(label, names, most) for label, names in named_groups(record).items()]
 
@@ -158,23 +151,14 @@ def _check(change: ItemChange | NamedCheck) -> str:
     return f" [{one_line(change.check, 60)}]" if change.check else ""
 
 
-def rates_sentence(change: ItemChange) -> str:
-    what = f"The check {change.check}" if change.check else "It"
-    return f"{what} passed {change.before} tries with the baseline, and {change.after} now."
-
-
-def comparison_table(record: RunRecord) -> _Table:
+def comparison_table(record: RunRecord) -> tuple[list[str], list[list[str]]]:
     header, rows = ["Model", "With the skill", "Soft"], []
     for row in record.comparison:
         rows.append([row.model, wording.passed(row.score), f"{row.score.soft or 0:.2f}"])
         if bare := row.no_skill:
-            rows[-1] += [wording.passed(bare.score), _gain(bare.delta) if bare.delta else ""]
+            gain = f"{wording.points(bare.delta.hard)} points ({wording.interval(bare.delta)})" if bare.delta else ""
+            rows[-1] += [wording.passed(bare.score), gain]
     return [*header, *(["With no skill", "The skill adds"] if _no_skill(record) else [])], rows
-
-
-def _gain(delta: Delta) -> str:
-    low, high = map(wording.points, delta.ci95)
-    return f"{wording.points(delta.hard)} points (95% interval {low} to {high})"
 
 
 def _no_skill(record: RunRecord) -> NoSkill | None:
@@ -194,9 +178,3 @@ def _unneeded(record: RunRecord) -> list[str]:
         return []
     label, names = idle
     return [_listed(label, names, 3) if names else label]
-
-
-def _aligned(comparison: _Table) -> list[str]:
-    header, rows = comparison
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)] if rows else []

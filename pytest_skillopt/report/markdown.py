@@ -1,17 +1,16 @@
-"""report.md."""
+"""A run in Markdown: report.md, and a few lines for a pull request or a CI job's page."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from statistics import fmean
 
-from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.text import from_here, one_line
 from pytest_skillopt.evidence import Comparison
 from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.markup import bullets, fenced, plain, table
-from pytest_skillopt.report.triggers import trigger_lines
 from pytest_skillopt.runs import RunRecord, load_steps
 from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.loading import load_refusals
@@ -48,7 +47,7 @@ def report(record: RunRecord) -> str:
         "Target": [bullets(target)],
         "Run Type": [f"**{record.run_type}**. {wording.RUN_TYPES[record.run_type]}", bullets(usage)],
         "Results": _training_results(record) if trained else evaluation.markdown_results(record),
-        **({"Triggers": [bullets(figures)]} if (figures := trigger_lines(run)) else {}),
+        **({"Triggers": [bullets(figures)]} if (figures := wording.trigger_lines(run)) else {}),
         **({"Diagnosis": [bullets(map(str, found))]} if (found := diagnose(record)) else {}),
         "Selected Candidate": _candidate(record) if trained else ["The skill was scored as it is."],
         **({"Rejected Candidates": [rejected]} if (rejected := _rejected(run)) else {}),
@@ -99,25 +98,14 @@ def _score_row(name: str, before: float, after: float) -> list[str]:
 
 def _repeated_items(run: RunFolder) -> str:
     """A small suite's items, with how many of their repeats passed."""
-    by_id: dict[str, tuple[list[Prediction], list[Prediction]]] = {}
-    for before, after in zip(run.predictions("suite_initial"), run.predictions("suite_best"), strict=False):
-        first, best = by_id.setdefault(after["id"], ([], []))
-        first.append(before)
-        best.append(after)
-    rows = []
-    for key, (first, best) in by_id.items():
-        worst = min(best, key=lambda row: 1 if row["soft"] is None else row["soft"])
-        rows.append((key, _passes(first), _passes(best), wording.unmet(worst)))
-    return table(["Item", "Before", "After", "Unmet in its worst answer"], rows) if rows else ""
+    first, best = (small_suite.by_id(run.predictions(name)) for name in ("suite_initial", "suite_best"))
+    rows = [(key, _passes(first[key]), _passes(best[key]), wording.unmet(small_suite.worst(best[key]))) for key in best]
+    return table(["Item", "Before", "After", "Unmet in its worst answer"], rows) if first and best else ""
 
 
-def _passes(predictions: Sequence[Prediction]) -> str:
-    scored = [row for row in predictions if row["hard"] is not None]
-    if not scored:
-        return "errored"
-    return (
-        f"{sum(row['hard'] == 1 for row in scored)} of {len(scored)} (soft {fmean(r['soft'] or 0 for r in scored):.2f})"
-    )
+def _passes(repeats: Sequence[Prediction]) -> str:
+    credits = [row["soft"] or 0 for row in small_suite.scored(repeats)]
+    return f"{small_suite.passes(repeats)} (soft {fmean(credits):.2f})" if credits else "errored"
 
 
 def _rejected(run: RunFolder) -> str:
@@ -154,3 +142,23 @@ def _candidate(record: RunRecord) -> list[str]:
         op = f"{edit.op} in {edit.file}" if edit.file else edit.op
         rows.append((edit.step, op, edit.text, wording.edit_effect(edit)))
     return [story, table(["Step", "Edit", "Text", "Validation items"], rows), fenced(run.text("diff.patch"), "diff")]
+
+
+def suite_summary(record: RunRecord) -> str:
+    state = {0: "passed", 1: "failed"}.get(record.exit_code, "stopped")
+    if record.exit_code == 0 and record.score and not record.score.passed:
+        state = "nothing passes, though the gate holds"
+    blocks = [f"### {plain(record.suite)}: {state}", plain(wording.decision_line(record.decision))]
+    if record.message:
+        blocks += ["The run stopped early, so it decides nothing.", fenced(from_here(record.message))]
+    if record.mode == "eval":
+        blocks += evaluation.markdown_summary(record)
+    else:
+        blocks.append("**{}**: {}.".format(*map(plain, pruning.conclusion(record))))
+        blocks.append(bullets(small_suite.figure_lines(record)))
+    models, usage = wording.models_named(record.manifest), wording.usage_lines(record.usage)
+    blocks += [
+        bullets(f"Caveat: {from_here(text)}" for text in caveats(record)),
+        plain(". ".join([f"Models: {models}", f"Usage: {'; '.join(usage) or 'no calls'}."])),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"

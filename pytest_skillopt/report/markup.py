@@ -1,4 +1,4 @@
-"""Putting other people's text into Markdown so that it stays text."""
+"""Tables and lists, in Markdown that keeps other people's text as text, and for the terminal."""
 
 from __future__ import annotations
 
@@ -30,3 +30,10 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def bullets(lines: Iterable[str]) -> str:
     return "\n".join(f"- {plain(line)}" for line in lines)
+
+
+def aligned(rows: Sequence[Sequence[str]], sides: str = "") -> list[str]:
+    """A table for the terminal. `sides` has a `<` or `>` for each column, where not all are set left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    specs = [f"{side}{width}" for side, width in zip(sides.ljust(len(widths), "<"), widths, strict=True)]
+    return ["  ".join(map(format, row, specs)).rstrip() for row in rows]

@@ -33,9 +33,8 @@ def _evidence(prune: Pruning, held_out: Comparison | None) -> str:
         return "no part was dropped or condensed"
     if not held_out:
         return "no held-out comparison was made"
-    low, high = map(wording.points, held_out.delta.ci95)
     before, after = wording.passed(held_out.baseline), wording.passed(held_out.best)
-    sentence = f"held-out items passed went from {before} to {after}, 95% interval {low} to {high} points"
+    sentence = f"held-out items passed went from {before} to {after}, {wording.interval(held_out.delta)} points"
     loss = f"a loss of over {100 * prune.margin:g} points (train.prune_margin)"
     if prune.no_worse:
         return f"{sentence}, which rules out {loss}"

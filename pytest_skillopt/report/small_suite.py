@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 from pytest_skillopt.core.text import count
 from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.folder import Prediction
 from pytest_skillopt.suites.advice import FEWEST_WINS
 
 NOT_HELD_OUT = (
@@ -52,3 +56,23 @@ def dispute_lines(record: RunRecord) -> list[str]:
         check = f" ({dispute.check})" if dispute.check else ""
         lines.append(f"the optimizer doubts test {dispute.id}{check}: {dispute.reason}")
     return lines
+
+
+def by_id(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
+    """Each item's repeats."""
+    grouped = defaultdict(list)
+    for prediction in predictions:
+        grouped[prediction["id"]].append(prediction)
+    return grouped
+
+
+def scored(repeats: Sequence[Prediction]) -> list[Prediction]:
+    return [prediction for prediction in repeats if prediction["hard"] is not None]
+
+
+def passes(repeats: Sequence[Prediction]) -> str:
+    return f"{sum(prediction['hard'] == 1 for prediction in repeats)} of {len(scored(repeats))}"
+
+
+def worst(repeats: Sequence[Prediction]) -> Prediction:
+    return min(scored(repeats) or repeats, key=lambda prediction: prediction["soft"] or 0)

@@ -1,17 +1,42 @@
-"""The closing summary in the terminal."""
+"""A run in the terminal: a line for each event, which its log has too, and the closing summary."""
 
 from __future__ import annotations
 
+from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count, from_here, one_line, printable
 from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.diagnosis import diagnose
-from pytest_skillopt.report.triggers import trigger_lines
 from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.runs.folder import BEST_SKILL
+from pytest_skillopt.runs.of_training import Step
 
 EDITS_SHOWN = 12
+
+
+def event_line(event: Event) -> str:
+    """The line for an event that deserves one, else ""."""
+    data, line = event.data, ""
+    scored_on = "the suite" if data.get("small_suite") else "validation"
+    if event.kind == "start":
+        models = ", ".join(f"{role} {name}" for role, name in data["models"].items())
+        line = f"{data['mode']} with {models}" + ("" if data["run_type"] == "live" else f" ({wording.SCRIPTED})")
+    elif event.kind == "note":
+        line = data["text"]
+    elif event.kind == "best":
+        line = f"the {data['skill']} skill passes {wording.passed(Score.model_validate(data))} on {scored_on}"
+    elif event.kind == "step":
+        step = Step.model_validate(data)
+        train = f"train {wording.passed(step.train)}, " if step.train.items else ""
+        tried: str = step.action if step.edits else "no usable edit"
+        if step.blamed:
+            tried = f"{count(len(step.blamed), 'edit')} taken out"
+        line = f"{step.title}: {train}{tried}, best on {scored_on} {wording.passed(step.best)}"
+    elif event.kind == "finish" and data["message"]:
+        line = f"{data['status']} ({data['stop_reason']})"
+    return printable(from_here(line))
 
 
 def summary(record: RunRecord, *, with_next: bool = True) -> list[str]:
@@ -21,7 +46,7 @@ def summary(record: RunRecord, *, with_next: bool = True) -> list[str]:
         lines.insert(0, f"{record.status}: {record.message}")
     if record.mode == "eval":
         lines += [*coverage.terminal_lines(record), *coverage.advice(record)]
-    lines += trigger_lines(record.folder)
+    lines += wording.trigger_lines(record.folder)
     lines += [f"diagnosis: {found}" for found in diagnose(record)]
     lines += [f"caveat: {text}" for text in caveats(record)]
     lines += wording.usage_lines(record.usage)
@@ -44,20 +69,14 @@ def _next(record: RunRecord) -> list[str]:
 
 
 def _training(record: RunRecord) -> list[str]:
+    lines, edits = [": ".join(pruning.conclusion(record)), *small_suite.figure_lines(record)], record.edits
     if record.prune:
-        return [
-            ": ".join(pruning.conclusion(record)),
-            *small_suite.figure_lines(record),
-            *pruning.details(record.prune),
-        ]
-    lines, edits = [f"{record.verdict}: {wording.verdict_sentence(record)}"], record.edits
-    lines += small_suite.figure_lines(record)
+        return lines + pruning.details(record.prune)
     if record.on_suite:
-        lines.append(f"training {wording.ENDINGS.get(record.stop_reason, 'ended early')}")
+        lines.append(f"training {wording.ending(record)}")
     elif validation := record.validation:
         before, after = wording.passed(validation.baseline), wording.passed(validation.best)
-        ending = wording.ENDINGS.get(record.stop_reason, "ended early")
-        lines.append(f"validation went from {before} to {after}; training {ending}")
+        lines.append(f"validation went from {before} to {after}; training {wording.ending(record)}")
     if edits:
         lines.append(f"{count(len(edits), 'edit')} kept:")
     for edit in edits[:EDITS_SHOWN]:

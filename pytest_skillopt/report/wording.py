@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import StopReason
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count
+from pytest_skillopt.core.types import Status
 from pytest_skillopt.evidence import Comparison, Finding
+from pytest_skillopt.evidence.comparison import Delta
 from pytest_skillopt.evidence.statistics import ALPHA
 from pytest_skillopt.runs import Decision, Manifest, RunRecord
-from pytest_skillopt.runs.folder import Prediction
+from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.of_training import EditRecord, Step
 
 #: The one label of a run in which any model was scripted. A run on real models has none.
@@ -21,7 +24,7 @@ RUN_TYPES = {
     "mechanics": f"{SCRIPTED.capitalize()}. Every model gave canned replies, so this run says nothing of the skill.",
     "mixed": f"{SCRIPTED.capitalize()}. Some models gave canned replies, so their part in this run proves nothing.",
 }
-ENDINGS = {
+_ENDINGS = {
     "finished": "took every step",
     "validation_perfect": "stopped because validation is perfect",
     "only_slips_left": "stopped because what still fails on validation passed when run again",
@@ -34,6 +37,7 @@ _ON_SUITE = {
     "unclear": "the edits show no clear gain on the items that they were trained on",
     "unchanged": "no edit was kept",
 }
+_SCORED = {"eval": "triggers", "test_initial": "held-out triggers before", "test_best": "held-out triggers after"}
 
 
 def passed(score: Score) -> str:
@@ -43,6 +47,11 @@ def passed(score: Score) -> str:
 
 def points(change: float) -> str:
     return f"{100 * change:+.0f}" if abs(change) >= 0.01 or not change else f"{100 * change:+.1f}"
+
+
+def interval(delta: Delta) -> str:
+    low, high = map(points, delta.ci95)
+    return f"95% interval {low} to {high}"
 
 
 def some(names: Sequence[str], most: int | None) -> str:
@@ -68,10 +77,9 @@ def comparison_sentence(held_out: Comparison, kind: str) -> str:
     if held_out.finding is Finding.UNCHANGED:
         return f"no edit was kept; the first skill passes {passed(held_out.best)} held-out items"
     delta = held_out.delta
-    low, high = map(points, delta.ci95)
     sentence = (
         f"{kind} items passed went from {passed(held_out.baseline)} to {passed(held_out.best)}: "
-        f"{points(delta.hard)} points, 95% interval {low} to {high}, p = {delta.p_value:.2g}"
+        f"{points(delta.hard)} points, {interval(delta)}, p = {delta.p_value:.2g}"
     )
     units = f"{kind} items"
     if 0 < held_out.families < held_out.items:
@@ -129,10 +137,13 @@ def needs_mending(record: RunRecord) -> bool:
     return record.stop_reason is not StopReason.INTERRUPTED and not record.stop_reason.is_budget
 
 
+def ending(record: RunRecord) -> str:
+    return _ENDINGS.get(record.stop_reason, "ended early")
+
+
 def training_story(record: RunRecord, steps: Sequence[Step]) -> str:
     accepted = sum(step.action == "accepted" for step in steps)
-    ending = ENDINGS.get(record.stop_reason, "ended early")
-    story = f"Training {ending}, with {accepted} of {len(steps)} steps accepted."
+    story = f"Training {ending(record)}, with {accepted} of {len(steps)} steps accepted."
     if not record.edits:
         return f"{story} The first skill is still the best."
     if record.removed:
@@ -141,9 +152,7 @@ def training_story(record: RunRecord, steps: Sequence[Step]) -> str:
 
 
 def edit_effect(edit: EditRecord, most: int | None = None) -> str:
-    if not edit.fixed:
-        return "not measured on its own"
-    return f"fixed {some(edit.fixed, most)}"
+    return f"fixed {some(edit.fixed, most)}" if edit.fixed else "not measured on its own"
 
 
 def item_state(prediction: Prediction) -> str:
@@ -167,3 +176,21 @@ def models_named(manifest: Manifest) -> str:
 def decision_line(decision: Decision) -> str:
     answer = "" if decision.answer.lower() == decision.ship else f"{decision.answer}. "
     return f"ship: {decision.ship}. {answer}{decision.reason}"
+
+
+def trigger_lines(run: RunFolder) -> list[str]:
+    """None for a run with no trigger tests. Errored queries count in neither figure."""
+    lines = []
+    for name, label in _SCORED.items():
+        if '"triggers"' not in run.text(f"predictions/{name}.jsonl"):
+            continue  # Parsing a large run's answers for nothing takes a second.
+        checks = (check for row in run.predictions(name) for check in row["evidence"] if check["type"] == "triggers")
+        seen = Counter((check["expected"].startswith("picks"), check["status"]) for check in checks)
+        right, missed, wrong = seen[True, Status.PASSED], seen[True, Status.FAILED], seen[False, Status.FAILED]
+        if seen:
+            lines.append(f"{label}: precision {_share(right, right + wrong)}, recall {_share(right, right + missed)}")
+    return lines
+
+
+def _share(part: int, whole: int) -> str:
+    return f"{part / whole:.2f} ({part} of {whole})" if whole else "undefined (0 of 0)"

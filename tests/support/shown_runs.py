@@ -2,7 +2,7 @@
 
 from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.report.writing import render
+from pytest_skillopt.report import render
 from pytest_skillopt.runs.loading import load_run
 from tests.support import hidden_rules, planted, shop
 from tests.support.desk_model import skill

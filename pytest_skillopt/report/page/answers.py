@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_skillopt.core.text import clip
-from pytest_skillopt.runs.folder import Prediction
+from pytest_skillopt.report.small_suite import by_id, passes, scored, worst
+from pytest_skillopt.runs.folder import Prediction, RunFolder
+from pytest_skillopt.runs.of_training import Step
 
 MOST_ITEMS = 3000
 #: Texts share this many characters, within these bounds for each.
@@ -18,6 +20,7 @@ BROKEN = ("regressed", "broke", "weaker")
 EARLIER = {"failed": "failed earlier", "passed": "passed earlier"}
 #: What a reader needs most comes first, and is the last to be left out.
 CHANGES = (*BROKEN, "drifted", "flaky", "errored", "failing", "fixed", "passing", *EARLIER.values(), "skipped")
+FIRST, BEST = "First skill", "Best skill"
 
 
 @dataclass(frozen=True)
@@ -109,3 +112,59 @@ class Answers:
 
     def trajectory(self, prediction: Prediction) -> str:
         return self.clipped("\n".join(json.dumps(step, ensure_ascii=False) for step in prediction["trajectory"]))
+
+
+def training_rows(run: RunFolder, steps: Sequence[Step], *, changed: bool) -> list[Row]:
+    """If the skill has not `changed`, the first one is the best, and an item has one answer."""
+
+    def rows(split: str, name: str, between: Mapping[str, Sequence[Prediction]] | None = None) -> list[Row]:
+        first, best = run.predictions_so_far(f"{name}_initial"), run.predictions_so_far(f"{name}_best")
+        if not changed:
+            return paired(split, (), best or first, (FIRST, FIRST))
+        return _with_earlier(split, first, best, between or {})
+
+    if repeats := run.predictions("suite_best"):
+        own = _repeated(run.predictions("suite_initial"), repeats, changed=changed)
+        return [*own, *rows("variation", "variations")]
+    accepted = [step for step in steps if step.action == "accepted"]
+    between = {f"Skill of step {step.step}": run.predictions(f"train_{step.key}") for step in accepted}
+    return [*rows("held-out", "test"), *rows("validation", "val"), *rows("train", "train", between)]
+
+
+def _with_earlier(
+    split: str, first: Sequence[Prediction], best: Sequence[Prediction], between: Mapping[str, Sequence[Prediction]]
+) -> list[Row]:
+    """An item that the best skill never met has the answer of the latest skill that did."""
+    rows = paired(split, first, best, (FIRST, BEST))
+    for row in rows:
+        row.note = "" if row.before else "The first skill was not run on this item."
+    latest = {}
+    for skill, predictions in {FIRST: first, **between}.items():
+        for prediction in predictions:
+            latest[prediction["id"]] = Answer(skill, prediction)
+    for row in rows:
+        latest.pop(row.id, None)
+    for answer in latest.values():
+        change = EARLIER.get(answer.prediction["status"]) or change_of(None, answer.prediction)
+        rows.append(Row(split, None, answer, change, "The best skill was not run on this item."))
+    return rows
+
+
+def _repeated(first: Sequence[Prediction], best: Sequence[Prediction], *, changed: bool) -> list[Row]:
+    """A small suite's items: a usual answer of the first skill beside the worst of the best skill."""
+    before, rows = by_id(first), []
+    for key, repeats in by_id(best).items():
+        after = Answer(BEST if changed else FIRST, worst(repeats), f"{passes(repeats)} repeats pass; this is the worst")
+        was = _usual(before[key]) if changed else None
+        change = change_of(was, _usual(repeats))
+        if change in ("fixed", "passing") and after.prediction["status"] == "failed":
+            change = "flaky"
+        earlier = Answer(FIRST, was, f"{passes(before[key])} repeats pass") if was else None
+        rows.append(Row("suite", earlier, after, change))
+    return rows
+
+
+def _usual(repeats: Sequence[Prediction]) -> Prediction:
+    """One that passed only if most of them did."""
+    ranked = sorted(scored(repeats), key=lambda prediction: prediction["soft"] or 0)
+    return ranked[(len(ranked) - 1) // 2] if ranked else repeats[0]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.evidence.comparison import Delta
@@ -30,10 +29,6 @@ class Curves:
     #: One for each step whose candidate was scored on all of validation.
     marks: list[Point]
     ticks: list[Point]
-
-    @staticmethod
-    def segments(points: Sequence[Point]) -> list[tuple[Point, Point]]:
-        return list(pairwise(points))
 
 
 def curves(first: Score, steps: Sequence[Step]) -> Curves:

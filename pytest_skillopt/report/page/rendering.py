@@ -8,44 +8,39 @@ import os
 import re
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from itertools import pairwise
+from typing import Any
+
+import jinja2
 
 from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import clip, count, one_line, printable
-from pytest_skillopt.report import evaluation, grader, pruning, small_suite, wording
-from pytest_skillopt.report.caveats import caveats
+from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
+from pytest_skillopt.report.caveats import caveats, grader_caveats
 from pytest_skillopt.report.comparison import TwoRuns
 from pytest_skillopt.report.diagnosis import diagnose
-from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired
-from pytest_skillopt.report.page.candidates import race
-from pytest_skillopt.report.page.coverage import coverage_view
+from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired, training_rows
 from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
-from pytest_skillopt.report.page.training_rows import training_rows
-from pytest_skillopt.report.triggers import trigger_lines
 from pytest_skillopt.runs import RunRecord, load_steps
-from pytest_skillopt.runs.folder import INITIAL_SKILL, SCORED_SKILL, SO_FAR
+from pytest_skillopt.runs.folder import COVERAGE_TEXTS, INITIAL_SKILL, SCORED_SKILL, SO_FAR
+from pytest_skillopt.runs.loading import load_refusals
 from pytest_skillopt.runs.trained_skill import final_skill
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 
 def run_page(record: RunRecord) -> str:
     # These have places of their own.
-    elsewhere = {wording.RUN_TYPES[record.run_type], *grader.grader_caveats(record.manifest)}
-    shared = {
-        "manifest": record.manifest,
-        "result": record,
-        "names": _names(record),
-        "caveats": [text for text in caveats(record) if text not in elsewhere],
-        "diagnoses": diagnose(record),
-        "triggers": trigger_lines(record.folder),
-        "coverage": coverage_view(record),
-    }
-    if record.mode == "train":
-        return _render("train.html", **shared, **_training(record))
-    return _render("eval.html", **shared, **_evaluation(record))
+    elsewhere = {wording.RUN_TYPES[record.run_type], *grader_caveats(record.manifest)}
+    return _render(
+        f"{record.mode}.html",
+        manifest=record.manifest,
+        result=record,
+        names=_names(record),
+        caveats=[text for text in caveats(record) if text not in elsewhere],
+        diagnoses=diagnose(record),
+        triggers=wording.trigger_lines(record.folder),
+        **(_training(record) if record.mode == "train" else _evaluation(record)),
+    )
 
 
 def _names(record: RunRecord) -> dict[str, str]:
@@ -68,14 +63,10 @@ def _training(record: RunRecord) -> dict[str, Any]:
     versions = stored_versions(run, INITIAL_SKILL, SCORED_SKILL)
     changed = any(before != after for before, after in versions.values())
     linked = {key for edit in record.edits for key in (*edit.fixed, *edit.broke)}
-    first = record.validation.baseline if steps and record.validation else None
     return {
         "steps": steps,
         "changed": changed,
         "held_out_so_far": len(run.predictions(("test_best" if changed else "test_initial") + SO_FAR)),
-        "race": race(record, first, steps) if first else None,
-        # The default search's steps are rivals and no sequence, so a line through them would mean nothing.
-        "curves": curves(first, steps) if first and record.search != "race" else None,
         "diff": file_diffs(versions, record.skill_path.name, record.edits),
         "answers": Answers(training_rows(run, steps, changed=changed), linked),
     }
@@ -90,7 +81,9 @@ def _evaluation(record: RunRecord) -> dict[str, Any]:
         for row in rows:
             row.change = change_of(None, row.after.prediction)
             if change := judged.get(row.id):
-                row.change, row.note = change.change, evaluation.rates_sentence(change)
+                what = f"The check {change.check}" if change.check else "It"
+                row.change = change.change
+                row.note = f"{what} passed {change.before} tries with the baseline, and {change.after} now."
     versions = stored_versions(run, "baseline_skill.md", "skill.md") if gate and gate.baseline else {}
     return {
         "gate": gate,
@@ -106,7 +99,7 @@ def comparison_page(comparison: TwoRuns) -> str:
     return _render(
         "comparison.html",
         comparison=comparison,
-        runs=[(_names(run), run.manifest, run) for run in runs],
+        runs=[(_names(run), run) for run in runs],
         caveats=comparison.caveats,
         diff=file_diffs(
             {"": (final_skill(comparison.first.folder), final_skill(comparison.second.folder))}, "The skill's text"
@@ -142,15 +135,14 @@ def _render(template: str, **facts: Any) -> str:
 
 
 @cache
-def _environment() -> Environment:
-    import jinja2
-
+def _environment() -> jinja2.Environment:
     loader = jinja2.FunctionLoader(asset)
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    modules = {"wording": wording, "evaluation": evaluation, "grader": grader, "pruning": pruning}
-    environment.globals.update(modules, small_suite=small_suite, interval_bar=interval_bar, by_split=by_split)
-    environment.globals.update(clip=clip, count=count, one_line=one_line)
+    modules = (coverage, evaluation, pruning, small_suite, wording)
+    functions = (by_split, clip, count, curves, grader_caveats, interval_bar, load_refusals, one_line, pairwise, zip)
+    environment.globals.update({each.__name__.rpartition(".")[2]: each for each in (*modules, *functions)})
+    environment.globals["COVERAGE_TEXTS"] = COVERAGE_TEXTS
     environment.filters["sentence"] = lambda text: text[:1].upper() + text[1:]
     return environment

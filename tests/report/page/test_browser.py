@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from pytest_skillopt.cli.main import main
-from pytest_skillopt.report.writing import render
+from pytest_skillopt.report import render
 from pytest_skillopt.runs.loading import load_run
 from tests.support import hidden_rules, shown_runs
 from tests.support.chromium import MARKUP, PATIENCE_MS, assert_inert, dashboard, process
