@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from pytest_skillopt.cli.calling import open_project
 from pytest_skillopt.cli.commands import STOPPED, Result
+from pytest_skillopt.cli.project import open_project
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite

@@ -27,15 +27,10 @@ from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
 
 
-class _UsageError(Exception):
-    def __init__(self, usage: str, message: str) -> None:
-        super().__init__(message)
-        self.usage = usage
-
-
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise _UsageError(self.format_usage(), message)
+        self.print_usage(sys.stderr)
+        raise InputError(message)
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -43,6 +38,7 @@ def make_parser() -> argparse.ArgumentParser:
         prog="pytest-skillopt", description="The work around a run. To train, use pytest --skillopt-train."
     )
     parser.add_argument("--version", action="version", version=__version__)
+    parser.set_defaults(fields_on_error={})
     subcommands = parser.add_subparsers(required=True, metavar="COMMAND")
     for found in pkgutil.iter_modules(commands.__path__):
         module = import_module(f"{commands.__name__}.{found.name}")
@@ -71,8 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _answer(words: list[str]) -> int:
     try:
         options = make_parser().parse_args(words)
-    except _UsageError as error:
-        print(error.usage, end="", file=sys.stderr)
+    except InputError as error:
         _show(Result({}, exit_code=BAD_INPUT, error=str(error)), as_json="--json" in words)
         return BAD_INPUT
     options.command_line = ["pytest-skillopt", *words]
@@ -87,17 +82,17 @@ def _answer(words: list[str]) -> int:
 
 def _run(options: argparse.Namespace) -> Result | None:
     """None from a command that has shown its result itself, before it went on working."""
-    again = join_words(options.command_line)
+    again, fields = join_words(options.command_line), options.fields_on_error
     try:
         result: Result | None = options.command(options)
     except BrokenPipeError:
         raise
     except (InputError, pytest.UsageError) as error:
-        return Result({}, exit_code=BAD_INPUT, error=from_here(error))
+        return Result(fields, exit_code=BAD_INPUT, error=from_here(error))
     except (SkilloptError, OSError) as error:
-        return Result({}, following=again, exit_code=STOPPED, error=from_here(error))
+        return Result(fields, following=again, exit_code=STOPPED, error=from_here(error))
     except KeyboardInterrupt:
-        return Result({}, following=again, exit_code=STOPPED, error="interrupted")
+        return Result(fields, following=again, exit_code=STOPPED, error="interrupted")
     return result
 
 

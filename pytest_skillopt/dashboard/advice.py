@@ -34,6 +34,6 @@ def next_step(reason: StopReason) -> str:
     """For a run that did not finish."""
     if reason == StopReason.INTERRUPTED:
         return "Resume goes on from here. No reply is paid for twice."
-    if reason.startswith("budget_"):
+    if reason.is_budget:
         return "Resume goes on from here with a new budget. No reply is paid for twice."
     return "Mend the cause, then press Resume. To use another model, start a new job."

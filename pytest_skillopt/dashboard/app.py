@@ -1,27 +1,35 @@
-"""The routes, and the guard that every request passes."""
+"""Listening on loopback: the routes, and the guard that every request passes."""
 
 from __future__ import annotations
 
 import hmac
+import logging
+import secrets
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from flask import Flask, Response, abort, request
 from flask.typing import ResponseReturnValue
+from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
 from pytest_skillopt.core.errors import InputError, StopReason
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.dashboard import advice, arguments
 from pytest_skillopt.dashboard.jobs import Jobs
-from pytest_skillopt.dashboard.marks import Marks
-from pytest_skillopt.dashboard.resuming import why_it_would_start_anew
 from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
-from pytest_skillopt.dashboard.suites import Suites
+from pytest_skillopt.dashboard.suites import Marks, Suites
 from pytest_skillopt.jobs.live import ask_to_stop
+from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report.page.rendering import asset, content_policy, run_page
 from pytest_skillopt.runs import load_run
 from pytest_skillopt.runs.folder import RESULT
+from pytest_skillopt.suites.discovery import find_suites
 
+HOST = "127.0.0.1"
+LARGEST_REQUEST = 64 * 1024
 HEADERS = {
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -31,20 +39,39 @@ HEADERS = {
 }
 
 
+def serve(paths: Sequence[Path], output: Path, port: int, announce: Callable[[str], None]) -> None:
+    with project_config(paths) as config:
+        registry = load_registry(config, find_suites(paths, load_registry(config).readers))
+        token = secrets.token_urlsafe(24)
+        app = create_app(Suites(paths, registry), Runs(output), token)
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+        try:
+            server = create_server(app, host=HOST, port=port, max_request_body_size=LARGEST_REQUEST)
+        except OSError as error:
+            raise InputError(f"cannot listen on {HOST}:{port} ({error.strerror}). Pass another --port.") from None
+        url = f"http://{HOST}:{server.effective_port}/?token={token}"  # type: ignore[union-attr]
+        announce(url)
+        server.run()
+
+
 def create_app(suites: Suites, runs: Runs, token: str) -> Flask:
     app, routes = Flask(__name__, static_folder=None), _Routes(suites, runs)
     app.before_request(lambda: _guard(token))
     app.after_request(_with_headers)
     for kind in (HTTPException, OSError, *DAMAGE):
         app.register_error_handler(kind, _refusal)
-    app.get("/")(routes.page)
-    app.get("/mark")(routes.marking_page)
-    app.get("/report/<path:name>")(routes.report)
-    app.get("/api/suites")(routes.suites)
-    app.get("/api/runs")(routes.runs)
-    app.get("/api/runs/<path:name>")(routes.run)
-    app.get("/api/jobs/<int:number>")(routes.job)
-    app.get("/api/marks")(routes.to_mark)
+    pages: dict[str, Callable[..., ResponseReturnValue]] = {
+        "/": lambda: _page("dashboard", "pytest-skillopt"),
+        "/mark": lambda: _page("marking", "Mark answers: pytest-skillopt"),
+        "/report/<path:name>": routes.report,
+        "/api/suites": suites.listing,
+        "/api/runs": runs.listing,
+        "/api/runs/<path:name>": routes.run,
+        "/api/jobs/<int:number>": routes.jobs.state,
+        "/api/marks": lambda: routes.marks.batch(request.args.get("suite", "")),
+    }
+    for rule, view in pages.items():
+        app.add_url_rule(rule, rule, view)
     app.post("/api/marks")(routes.mark)
     app.post("/api/jobs")(routes.start)
     app.post("/api/stop/<path:name>")(routes.stop)
@@ -83,32 +110,23 @@ def _choices() -> dict[str, Any]:
     return choices
 
 
-def _page(name: str) -> ResponseReturnValue:
-    own = "pytest_skillopt.dashboard"
-    style, script = asset("theme.css") + asset(f"{name}.css", own), asset(f"{name}.js", own)
-    page = asset(f"{name}.html", own).format(style=style, script=script)
+def _page(name: str, title: str) -> ResponseReturnValue:
+    own = partial(asset, package="pytest_skillopt.dashboard")
+    style, script = asset("theme.css") + own(f"{name}.css"), own("api.js") + own(f"{name}.js")
+    page = own("base.html").format(title=title, style=style, body=own(f"{name}.html"), script=script)
     return page, {"Content-Security-Policy": f"{content_policy(style, script)}; connect-src 'self'"}
 
 
 class _Routes:
     def __init__(self, suites: Suites, runs: Runs) -> None:
-        self._suites, self._runs, self._jobs = suites, runs, Jobs(runs)
-        self._marks = Marks(suites, runs.output)
+        self._suites, self._runs, self.jobs = suites, runs, Jobs(runs)
+        self.marks = Marks(suites, runs.output)
 
     def _run(self, name: str) -> ConfinedRun:
         return self._runs.by_id().get(name) or abort(404, "There is no such run.")
 
-    def page(self) -> ResponseReturnValue:
-        return _page("dashboard")
-
-    def marking_page(self) -> ResponseReturnValue:
-        return _page("marking")
-
-    def to_mark(self) -> ResponseReturnValue:
-        return self._marks.batch(request.args.get("suite", ""))
-
     def mark(self) -> ResponseReturnValue:
-        self._marks.add(_choices())
+        self.marks.add(_choices())
         return {}
 
     def report(self, name: str) -> ResponseReturnValue:
@@ -116,12 +134,6 @@ class _Routes:
         if not (run := self._run(name)).has(RESULT):
             abort(404, "This run has no report yet.")
         return run_page(load_run(run)), {"Content-Security-Policy": "sandbox allow-scripts"}
-
-    def suites(self) -> ResponseReturnValue:
-        return self._suites.listing()
-
-    def runs(self) -> ResponseReturnValue:
-        return self._runs.listing()
 
     def run(self, name: str) -> ResponseReturnValue:
         detail = self._runs.detail(run := self._run(name))
@@ -132,11 +144,8 @@ class _Routes:
             detail["next"] = advice.next_step(load_run(run).stop_reason if run.has(RESULT) else StopReason.INTERRUPTED)
         return detail
 
-    def job(self, number: int) -> ResponseReturnValue:
-        return self._jobs.state(number)
-
     def start(self) -> ResponseReturnValue:
-        return {"job": self._jobs.start(arguments.for_new_job(_choices(), self._suites, self._runs))}
+        return {"job": self.jobs.start(arguments.for_new_job(_choices(), self._suites, self._runs))}
 
     def stop(self, name: str) -> ResponseReturnValue:
         if not self._runs.is_running(run := self._run(name)):
@@ -151,7 +160,7 @@ class _Routes:
         choices = _choices()
         command = arguments.for_resuming(run, choices, self._suites, self._runs)
         if choices.get("new_run") is not True:
-            cause = why_it_would_start_anew(run, self._runs, self._suites.registry)
+            cause = arguments.why_it_would_start_anew(run, self._runs, self._suites.registry)
             if cause:
                 abort(409, f"{cause} Going on starts a new run, which pays for every reply that is not in the cache.")
-        return {"job": self._jobs.start(command)}
+        return {"job": self.jobs.start(command)}

@@ -11,13 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.types import SPLITS
-from pytest_skillopt.dashboard.runs import ConfinedRun, Runs
+from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
 from pytest_skillopt.dashboard.suites import Suites
+from pytest_skillopt.execution.options import GateOptions, Options
 from pytest_skillopt.gate import NO_SKILL
-from pytest_skillopt.models.specs import ROLES
+from pytest_skillopt.jobs.manifest import hashes
+from pytest_skillopt.models.specs import ROLES, Providers
+from pytest_skillopt.planning.plans import read_plans, ready
 from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import BEST_SKILL, MANIFEST
+from pytest_skillopt.suites.loading import load_suite
 
 #: Providers that start no program. No address is taken either, since a key could be sent to it.
 PROVIDERS = ("openai", "openai-responses", "anthropic", "bedrock", "vertex", "azure", "compatible", "local", "scripted")
@@ -112,7 +117,7 @@ def _among(known: Mapping[str, Any], name: object, what: str) -> Any:
 
 def _settings(suites: Suites, suite: Path, texts: Sequence[str]) -> list[str]:
     """The flags, once it is sure that skillopt.yaml adds no model that is a program."""
-    flags, settings = list(map(_setting, texts)), suites.settings(suite, texts)
+    flags, settings = list(map(_setting, texts)), load_suite(suite, suites.registry, texts).settings
     for model in (*(getattr(settings.model, role) for role in ROLES), *settings.evaluation.compare):
         if (provider := model.partition(":")[0].strip().lower()) not in (*PROVIDERS, NO_SKILL, ""):
             raise InputError(
@@ -145,3 +150,31 @@ def _number(choices: Choices, name: str, kind: type) -> float | None:
         if 0 < (value := kind(str(choices[name]))) < math.inf:
             return value  # type: ignore[no-any-return]
     raise InputError(f"{name.replace('_', ' ')} must be a {'whole ' * (kind is int)}number above 0.")
+
+
+def why_it_would_start_anew(run: ConfinedRun, runs: Runs, registry: Registry) -> str:
+    """In words, or "" if the run would resume. Ask only once `for_resuming` has checked its recorded choices."""
+    manifest, flags = load_manifest(run), recorded_flags(run)[0]
+    gate = GateOptions(str(run.at(manifest.skill_path)) if manifest.mode == "eval" else None, flags.split)
+    suites, overrides = (run.at(manifest.suite_path),), tuple(manifest.overrides)
+    options = Options(Path.cwd(), runs.output, overrides, paths=suites, use_cache=not flags.no_cache, gate=gate)
+    try:
+        (plan, *_), _ = read_plans(options, lambda _: registry)
+        now = hashes(ready(plan, options, registry), options, Providers(registry))
+    except InputError:
+        return ""  # The job refuses the same input before it pays for anything, and says why.
+    changed = manifest.changed(now)
+    if changed:
+        return f"The {' and '.join(changed)} changed since this run stopped."
+    return "A later run has done the same job." if _was_done_later(run, runs) else ""
+
+
+def _was_done_later(run: ConfinedRun, runs: Runs) -> bool:
+    manifest = load_manifest(run)
+    for other in runs.by_id().values():
+        if other.path.parent == run.path.parent and other.path.name > run.path.name:
+            with suppress(*DAMAGE):
+                theirs = load_manifest(other)
+                if (theirs.mode, theirs.hashes) == (manifest.mode, manifest.hashes):
+                    return True
+    return False

@@ -134,11 +134,8 @@ class Runs:
 
 
 def _best(live: Mapping[str, Any]) -> str:
-    if not live.get("best"):
-        return ""
-    return wording.passed(Score.model_validate(live["best"])) + (
-        ", the first skill" if live.get("best_is_first") else ""
-    )
+    whose = ", the first skill" if live.get("best_is_first") else ""
+    return wording.passed(Score.model_validate(live["best"])) + whose if live.get("best") else ""
 
 
 def _verdict(record: RunRecord) -> str:

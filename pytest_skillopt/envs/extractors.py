@@ -9,7 +9,7 @@ from pytest_skillopt.checks.numbers import final_number
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.limits import REGEX_SECONDS
 from pytest_skillopt.core.patterns import compiled
-from pytest_skillopt.envs.letters import picked
+from pytest_skillopt.envs.choices import picked
 from pytest_skillopt.envs.metrics import folded
 
 REGEX_PREFIX = "regex:"

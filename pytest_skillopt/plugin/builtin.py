@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from pluggy import HookimplMarker
 
+from pytest_skillopt import envs
 from pytest_skillopt.agents.bridge.agent import BridgeAgent
 from pytest_skillopt.agents.bridge.provider import Bridge
 from pytest_skillopt.agents.chat import Chat
@@ -73,12 +74,13 @@ def pytest_skillopt_agents() -> Mapping[str, Agent]:
         "trigger": Trigger(),
         PREPARED: Prepared(),
         "python": PythonTests(),
+        **envs.AGENTS,
     }
 
 
 @last
 def pytest_skillopt_checks() -> Mapping[str, CheckType]:
-    return CHECKS
+    return {**CHECKS, **envs.CHECKS}
 
 
 @last
@@ -91,4 +93,4 @@ def pytest_skillopt_readers() -> Sequence[Reader]:
     first = [NativeReader(), EvalsReader(), WazaReader(), PromptfooReader(), GrownReader()]
     # These come after every other reader, so that a folder that one of those reads is still read by it.
     last = [PluginEvalReader(), VallyReader(), HarborReader(), SeparateEvalsReader()]
-    return [*first, TriggerReader(), PythonTestReader(), *last]
+    return [*first, TriggerReader(), PythonTestReader(), *last, *envs.READERS]

@@ -22,13 +22,9 @@ class Collection:
     Tests come from the plans, not from the disk, so a worker needs none of the suite's files.
     """
 
-    def __init__(self, plans: Sequence[Plan], arguments: Sequence[str]) -> None:
+    def __init__(self, plans: Sequence[Plan], arguments: Sequence[tuple[Path, str]]) -> None:
         self.selection: Selection = set()
-        self._plans = plans
-        self._wanted: list[tuple[Path, str]] = []
-        for argument in arguments:
-            path, _, name = argument.partition("::")
-            self._wanted.append((Path(path), name))
+        self._plans, self._wanted = plans, arguments
 
     @pytest.hookimpl(wrapper=True)
     def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:

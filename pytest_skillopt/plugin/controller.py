@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import pytest
 
 from pytest_skillopt.core.errors import Stopped
-from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.text import from_here, printable, redact
 from pytest_skillopt.execution.background import run_in_background
 from pytest_skillopt.execution.pool import WorkerPool
@@ -20,9 +18,8 @@ from pytest_skillopt.jobs.findings import Conclusion, Finding
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.estimate import describe, figures
 from pytest_skillopt.planning.plans import planned_job, read_plans, ready
-from pytest_skillopt.plugin import ci_outputs
+from pytest_skillopt.plugin import outputs
 from pytest_skillopt.plugin.collection import Collection, narrowed
-from pytest_skillopt.plugin.json_output import ESTIMATES
 from pytest_skillopt.plugin.nodes import CONCLUSIONS
 from pytest_skillopt.plugin.options import arguments, as_usage_errors, read_options
 from pytest_skillopt.plugin.registry import load_registry
@@ -49,20 +46,18 @@ class Controller:
             self._plans, self._registry = read_plans(self._options, partial(load_registry, config))
             if not config.option.collectonly:
                 self._plans = [ready(plan, self._options, self._registry) for plan in self._plans]
-        named = []
-        for argument in arguments(config):
-            path, _, name = argument.partition("::")
-            named.append(f"{Path(path).resolve()}::{name}")
+        named = arguments(config)
         self._collection, self._workers = Collection(self._plans, named), Workers(self._plans, named)
         config.pluginmanager.register(self._collection, "skillopt-collection")
         config.pluginmanager.register(self._workers, "skillopt-workers")
-        config.pluginmanager.register(ci_outputs, "skillopt-ci-outputs")
+        config.pluginmanager.register(outputs, "skillopt-outputs")
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         if self._config.option.collectonly or session.testsfailed:
             return (yield)
-        self._session = work = Session(self._options, self._registry, [self._tell_plugins])
+        hook = self._config.hook.pytest_skillopt_event
+        self._session = work = Session(self._options, self._registry, [lambda event: hook(event=event)])
         if self._config.pluginmanager.has_plugin("terminalreporter") and self._config.option.verbose > -2:
             work.listeners.append(Progress(self._config, lambda: work.calls))
         conclusions: dict[str, Conclusion] = {}
@@ -92,13 +87,10 @@ class Controller:
         if not self._config.option.skillopt_dry_run:
             await carry_out(self._plans, session, planned_job)
             return
-        self._config.stash[ESTIMATES] = [figures(plan, self._registry) for plan in self._plans]
+        self._config.stash[outputs.ESTIMATES] = [figures(plan, self._registry) for plan in self._plans]
         for plan in self._plans:
             for line in (*describe(plan, self._registry), *plan.notes, *plan.suite.warnings):
                 self._config.get_terminal_writer().line(printable(redact(from_here(line))))
-
-    def _tell_plugins(self, event: Event) -> None:
-        self._config.hook.pytest_skillopt_event(event=event)
 
     def _prepare_reports(self, conclusions: dict[str, Conclusion]) -> None:
         for plan in self._plans:

@@ -40,7 +40,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Generator[None, int, int]:
     if not (is_job and option.skillopt_json) or option.help or hasattr(config, "workerinput"):
         return (yield)
     with _not_rewritten(config):
-        from pytest_skillopt.plugin.json_output import JsonOutput
+        from pytest_skillopt.plugin.outputs import JsonOutput
 
     output = JsonOutput(config)
     output.begin()

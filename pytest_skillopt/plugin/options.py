@@ -24,28 +24,24 @@ def as_usage_errors() -> Iterator[None]:
         raise pytest.UsageError(printable(redact(from_here(error)))) from None
 
 
-def arguments(config: pytest.Config) -> list[str]:
-    """The paths and test ids that the user typed. `testpaths` is for their other tests."""
-    return list(config.getoption("file_or_dir") or [])
-
-
-def _paths(config: pytest.Config) -> list[Path]:
-    return [Path(argument.partition("::")[0]).resolve() for argument in arguments(config)]
+def arguments(config: pytest.Config) -> list[tuple[Path, str]]:
+    """Each path that the user typed, with the test id after it. `testpaths` is for their other tests."""
+    typed = (argument.partition("::") for argument in config.getoption("file_or_dir") or [])
+    return [(Path(path).resolve(), name) for path, _, name in typed]
 
 
 def read_options(config: pytest.Config) -> Options:
     """The command's `Options`, from pytest's flags."""
-    option = config.option
+    option, paths = config.option, tuple(path for path, _ in arguments(config))
     root_is_known = bool(config.inipath or option.rootdir)
     # pytest takes the value of `--skillopt-eval ../x.md` for a path argument when it picks the rootdir.
-    root = config.rootpath if root_is_known or arguments(config) else config.invocation_params.dir
-    todays_settings = option.skillopt_baseline_settings == "today"
+    root = config.rootpath if root_is_known or paths else config.invocation_params.dir
     return Options(
         root=root,
-        paths=tuple(_paths(config)),
+        paths=paths,
         root_is_guessed=not root_is_known,
         output=Path(option.skillopt_output).expanduser().resolve() if option.skillopt_output else None,
-        overrides=(*config_overrides(_paths(config)), *option.skillopt_set, *_flags_as_overrides(config)),
+        overrides=(*config_overrides(paths), *option.skillopt_set, *_flags_as_overrides(config)),
         concurrency=option.skillopt_concurrency,
         limits=Limits(option.skillopt_max_calls, option.skillopt_max_cost, option.skillopt_max_time),
         use_cache=not option.skillopt_no_cache,
@@ -58,7 +54,7 @@ def read_options(config: pytest.Config) -> Options:
             option.skillopt_split,
             option.skillopt_baseline,
             option.skillopt_record,
-            todays_settings,
+            todays_settings=option.skillopt_baseline_settings == "today",
         ),
         command=("pytest", *map(str, config.invocation_params.args)),
     )

@@ -11,7 +11,6 @@ import pytest
 
 from pytest_skillopt.core import private_pytest
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.envs import plugin as envs
 from pytest_skillopt.plugin import builtin
 
 
@@ -23,7 +22,6 @@ def load_registry(config: pytest.Config, suites: Iterable[Path] = ()) -> Registr
     manager = config.pluginmanager
     if not manager.is_registered(builtin):
         manager.register(builtin, "skillopt-builtin")
-        manager.register(envs, "skillopt-envs")
     for folder in suites:
         if folder.is_dir():
             private_pytest.load_conftests(config, folder)

@@ -1,28 +1,38 @@
-"""The controller's private line to each xdist worker, and replacing workers before xdist's own loop starts."""
+"""The controller's private line to each xdist worker, here or on another machine, and replacing lost ones."""
 
 from __future__ import annotations
 
+import os
 import pickle
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import pytest
 
+from pytest_skillopt import __version__
 from pytest_skillopt.core import private_pytest
 from pytest_skillopt.core.text import printable, redact
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.pool import Link, dismiss
-from pytest_skillopt.plugin import machines
 
 #: As in xdist, unless --max-worker-restart is given.
 RESTARTS_A_WORKER = 4
+#: Options whose paths a worker would have to open.
+_OPENED_BY_PYTEST = ("--rootdir=", "--confcutdir=", "-c=", "--config-file=")
+#: It does not import the package: pytest warns of a plugin that was imported before it started.
+_ASK_VERSION = """
+from importlib.metadata import distributions
+channel.send(next((found.version for found in distributions(name="pytest-skillopt")), None))
+"""
 
 
 class Workers:
     """The controller's hooks into xdist, which open a channel to each worker."""
 
-    def __init__(self, plans: Sequence[Plan], arguments: Sequence[str]) -> None:
+    def __init__(self, plans: Sequence[Plan], arguments: Sequence[tuple[Path, str]]) -> None:
         self._briefing = pickle.dumps((plans, arguments))
         self._links: dict[Any, Link] = {}
         self._last_word: list[object] = []
@@ -36,13 +46,13 @@ class Workers:
     def pytest_xdist_setupnodes(self, config: pytest.Config, specs: Sequence[Any]) -> None:
         given = config.option.maxworkerrestart
         self._restarts_left = RESTARTS_A_WORKER * len(specs) if given is None else int(given)
-        if any(map(machines.is_remote, specs)):
-            machines.keep_paths_at_home(config)
+        if any(not spec.popen or spec.chdir for spec in specs):
+            keep_paths_at_home(config)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_xdist_newgateway(self, gateway: Any) -> None:
         if not gateway.spec.popen or gateway.spec.python:
-            machines.require_our_version(gateway)
+            _require_our_version(gateway)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -83,3 +93,37 @@ def _errors_of(node: Any, events: list[dict[str, Any]]) -> list[str]:
     sent = (facts.get("formatted_error") or facts.get("error") for facts in events)
     usage = getattr(node, "workeroutput", {}).get("usage_error", [])
     return [str(error) for error in (*sent, *usage) if error and error != "Not properly terminated"]
+
+
+def keep_paths_at_home(config: pytest.Config) -> None:
+    """Take this machine's paths out of the arguments that workers get.
+
+    xdist refuses any argument that names a file which it has not copied. Our workers need none of them.
+
+    Path arguments are dropped, and an option's path is joined to the option, where xdist does not look.
+    """
+    kept: list[str] = []
+    for argument in map(str, config.invocation_params.args):
+        if argument.startswith("-") or not os.path.exists(argument.partition("::")[0]):  # noqa: PTH110
+            kept.append(argument)
+        elif kept and _takes_a_value(kept[-1], config):
+            kept[-1] += f"={argument}"
+    portable = tuple(argument for argument in kept if not argument.startswith(_OPENED_BY_PYTEST))
+    config.invocation_params = replace(config.invocation_params, args=portable)
+
+
+def _takes_a_value(flag: str, config: pytest.Config) -> bool:
+    named = private_pytest.option_attributes(config, flag)
+    # pytest 9 describes an option by its nargs, and pytest 8 by its action.
+    return named is not None and named.get("nargs") != 0 and named.get("action", "store") in ("store", "append")
+
+
+def _require_our_version(gateway: Any) -> None:
+    """The controller and its workers exchange pickles, which only one release can read."""
+    theirs = gateway.remote_exec(_ASK_VERSION).receive()
+    if theirs != __version__:
+        has = f"pytest-skillopt {theirs}" if theirs else "no pytest-skillopt"
+        raise pytest.UsageError(
+            f"worker {gateway.id} ({gateway.spec.ssh or gateway.spec.socket or gateway.spec.python}) has {has}. "
+            f"Install {__version__} there, or name another Python with //python= in --tx."
+        )

@@ -9,9 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pytest_skillopt import InputError
-from pytest_skillopt.envs.searchqa import CONTEXT_CHARS
+from pytest_skillopt.envs.questions import CONTEXT_CHARS
 from pytest_skillopt.suites.loading import load_suite
-from tests.support.environments import BENCHMARKS, REGISTRY, SAMPLES
+from tests.support.acting import REGISTRY
+from tests.support.environments import BENCHMARKS, SAMPLES
 from tests.support.project import SHARED
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 import execnet.script
 import pytest
 
-from pytest_skillopt.plugin.machines import keep_paths_at_home
+from pytest_skillopt.plugin.workers import keep_paths_at_home
 from tests.support.faults import SPLITS, TASK, Undisturbed, assert_no_key
 from tests.support.project import OPENAI
 from tests.support.server import ModelServer

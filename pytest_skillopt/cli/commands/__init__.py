@@ -28,3 +28,8 @@ def add_overrides(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set", "--skillopt-set", action="append", default=[], metavar="KEY=VALUE", help="override a config key"
     )
+
+
+def overrides_of(options: argparse.Namespace, **models: str | None) -> list[str]:
+    """What --set gives, then the model that a flag chose for each of these roles."""
+    return [*options.set, *(f"model.{role}={name}" for role, name in models.items() if name)]

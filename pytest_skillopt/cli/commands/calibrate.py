@@ -3,11 +3,33 @@
 from __future__ import annotations
 
 import argparse
+import asyncio
 import math
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from pytest_skillopt.cli.commands import Result, add_overrides
+from pytest_skillopt.calibration import (
+    FEWEST_LABELS,
+    LABELS_FILE,
+    TO_MARK,
+    Calibration,
+    calibrate,
+    pick,
+    read_labels,
+    unmarked,
+)
+from pytest_skillopt.cli.commands import STOPPED, Result, add_overrides, overrides_of
+from pytest_skillopt.cli.marking import mark
+from pytest_skillopt.cli.project import open_project, say
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.events import Event
+from pytest_skillopt.core.paths import command_line
+from pytest_skillopt.core.text import count, from_here
 from pytest_skillopt.plugin.flags import positive
+from pytest_skillopt.runs.manifest import TRUSTED_KAPPA
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +60,69 @@ def _price(text: str) -> tuple[str, tuple[float, float]]:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.calibrating import mark_and_calibrate
+    if options.improve and len(options.grader) > 1:
+        raise InputError("--improve trains the instructions for one grader. Pass --grader once.")
+    if options.mark and (options.json or options.mark < 0):
+        raise InputError("--mark takes a number of answers to ask about, and --json asks nothing. Change one.")
+    grader = options.grader[0] if len(options.grader) == 1 else None
+    overrides = overrides_of(options, optimizer=options.optimizer, grader=grader)
+    with open_project(options.path, overrides) as project:
+        root, chosen = project.suite.root, replace(project.options(options), concurrency=options.concurrency)
+        listeners = [] if options.json else [_PhaseTeller()]
+        how = options.grader, dict(options.price), options.improve, options.force, listeners
+        asked = Calibration(project.suite, project.registry, chosen, *how)
+        labels = read_labels(root)
+        candidates = unmarked(project.suite, asked.output, labels)
+        if candidates and _to_mark(options):
+            mark(root, pick(candidates, labels, _to_mark(options)))
+            labels = read_labels(root)
+        result, lines = asyncio.run(calibrate(asked, labels))
+    waiting = len({graded.case.key for graded in candidates} - {label.case.key for label in labels})
+    if not result["labels"]:
+        lines.insert(0, _nothing_to_measure(root, waiting))
+    result = {"suite": from_here(root), **result, "unmarked": waiting}
+    return Result(result, lines, _next(result, root, options, overrides), STOPPED if result.get("stopped") else 0)
 
-    return mark_and_calibrate(options)
+
+def _to_mark(options: argparse.Namespace) -> int:
+    if options.mark is not None:
+        return int(options.mark)
+    has_other_work = options.json or options.improve or len(options.grader) > 1
+    return TO_MARK if sys.stdin.isatty() and sys.stdout.isatty() and not has_other_work else 0
+
+
+def _nothing_to_measure(root: Path, waiting: int) -> str:
+    how = "Run the suite, which needs grader checks, to store answers that you can mark"
+    if waiting:
+        how = f"Mark some of the {count(waiting, 'stored answer')} at a terminal or in the dashboard"
+    return f"There are no labels to measure with. {how}, or write {root / LABELS_FILE}."
+
+
+def _next(result: Mapping[str, Any], root: Path, options: argparse.Namespace, overrides: Sequence[str]) -> str:
+    flags = [f"--set={override}" for override in overrides]
+    if options.output:
+        flags.append(f"--output={options.output}")
+    again = ["pytest-skillopt", "calibrate", root, *flags]
+    if result["labels"] < FEWEST_LABELS and result["unmarked"]:
+        return command_line(*again)
+    is_weak = result["kappa"] is not None and result["kappa"] < TRUSTED_KAPPA
+    if is_weak and result["labels"] >= FEWEST_LABELS and not options.improve and len(options.grader) < 2:
+        return command_line(*again, "--improve")
+    flags = [flag.replace("--", "--skillopt-", 1) for flag in flags]
+    if not result["labels"]:
+        flags.append("--skillopt-split=all")
+    if result.get("cheapest"):
+        names = [record["grader"] for record in result["graders"]]
+        flags.append(f"--skillopt-grader={list(dict.fromkeys(options.grader))[names.index(result['cheapest'])]}")
+    return command_line("pytest", "--skillopt-eval", root, *flags)
+
+
+class _PhaseTeller:
+    """Says once what the search is doing, however many candidates it does that to."""
+
+    _last = ""
+
+    def __call__(self, event: Event) -> None:
+        if event.kind == "phase" and event.data.get("items") and event.data["name"] != self._last:
+            self._last = event.data["name"]
+            say(f"  {self._last}")

@@ -7,11 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-import pytest
-
-from pytest_skillopt.cli.commands import BAD_INPUT, STOPPED, Result, add_overrides
+from pytest_skillopt.cli.commands import BAD_INPUT, Result, add_overrides
 from pytest_skillopt.cli.project import find_skills
-from pytest_skillopt.core.errors import InputError, SkilloptError
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.suite import Suite
@@ -44,15 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", metavar="PATH", help="suites, skills or folders of them (default: here)")
     parser.add_argument("--strict", action="store_true", help="exit 4 on a warning too")
     add_overrides(parser)
+    parser.set_defaults(fields_on_error={"suites": []})
 
 
 def run(options: argparse.Namespace) -> Result:
-    try:
-        reports = _checked(options)
-    except (InputError, pytest.UsageError) as error:
-        return Result({"suites": []}, exit_code=BAD_INPUT, error=from_here(error))
-    except (SkilloptError, OSError) as error:
-        return Result({"suites": []}, exit_code=STOPPED, error=from_here(error))
+    reports = _checked(options)
     failed = any(report["errors"] or (options.strict and report["warnings"]) for report in reports)
     following = join_words(options.command_line) if failed else _next(reports, options)
     # A person who has read the findings needs no command.

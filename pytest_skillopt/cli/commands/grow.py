@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
-from pytest_skillopt.cli.commands import Result, add_overrides
-from pytest_skillopt.cli.project import say
+from pytest_skillopt.cli.commands import Result, add_overrides, overrides_of
+from pytest_skillopt.cli.project import open_project, say
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.text import from_here
-from pytest_skillopt.execution.options import Limits, Options
+from pytest_skillopt.coverage import grow_uncovered
+from pytest_skillopt.drafting import find_failure, grow, stored
 from pytest_skillopt.plugin.flags import positive
 from pytest_skillopt.suites.native import GROWN_FILE
 
@@ -40,10 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.calling import open_project
-    from pytest_skillopt.coverage import grow_uncovered
-    from pytest_skillopt.drafting import find_failure, grow, stored
-
     if options.why and not options.from_failure:
         raise InputError("--why describes a failure. Name one with --from-failure.")
     if options.uncovered and options.from_failure:
@@ -51,33 +49,19 @@ def run(options: argparse.Namespace) -> Result:
     wanted = options.items or (ITEMS_A_FAILURE if options.from_failure else ITEMS)
     if wanted > MOST_ITEMS:
         raise InputError(f"--items {options.items} is over the limit of {MOST_ITEMS:,}. Review those, then grow again.")
-    overrides = list(options.set)
-    if options.optimizer:
-        overrides.append(f"model.optimizer={options.optimizer}")
-    if options.target:
-        overrides.append(f"model.target={options.target}")
     if not options.uncovered and (options.split or options.target or options.allow_exec):
         raise InputError("--split, --target and --allow-exec go with --uncovered.")
-    limits = Limits(options.max_calls, options.max_cost)
+    overrides = overrides_of(options, optimizer=options.optimizer, target=options.target)
     with open_project(options.path, overrides, adds_to=[GROWN_FILE]) as project:
-        config, registry, suite = project.config, project.registry, project.suite
-        choices = Options(
-            config.rootpath,
-            options.output,
-            tuple(overrides),
-            limits=limits,
-            allow_exec=options.allow_exec,
-            root_is_guessed=not config.inipath,
-            command=tuple(options.command_line),
-        )
-        models = suite.settings.model
+        registry, suite, models = project.registry, project.suite, project.suite.settings.model
+        choices = replace(project.options(options), allow_exec=options.allow_exec, command=tuple(options.command_line))
         if options.uncovered:
             added = grow_uncovered(suite, options.split, wanted, choices, registry, say)
             following = ["--skillopt-eval", suite.root, "--skillopt-cov", *_as_pytest_flags(options)]
         elif models.optimizer or models.target:
             given, output = options.from_failure, choices.output_for(suite.skill_path.parent)
             failure = find_failure(given, options.why, suite, output) if given else None
-            added = grow(suite, registry, wanted, limits, say, failure)
+            added = grow(suite, registry, wanted, choices.limits, say, failure)
             target = [] if models.target else [f"--skillopt-target={models.optimizer}"]
             following = ["--skillopt-train", suite.root, *target]
         else:

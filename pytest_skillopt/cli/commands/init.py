@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import argparse
+from importlib.resources import files
 from pathlib import Path
 
 from pytest_skillopt.cli.commands import Result
+from pytest_skillopt.cli.setup.wizard import set_up
+from pytest_skillopt.core.atomic import write_atomically
+from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.text import from_here
 
 SKILLS_FOLDER = Path(".claude", "skills")
 
@@ -30,9 +35,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    from pytest_skillopt.cli.setup.bundled import install
-    from pytest_skillopt.cli.setup.wizard import set_up
+    return _install(options.agent_skill, replace=options.yes) if options.agent_skill else set_up(options)
 
-    if options.agent_skill:
-        return install(options.agent_skill, replace=options.yes)
-    return set_up(options)
+
+def _install(skills: Path, *, replace: bool) -> Result:
+    text = files("pytest_skillopt.cli.setup").joinpath("agent_skill", "SKILL.md").read_bytes()
+    path = skills.expanduser().resolve() / "pytest-skillopt" / "SKILL.md"
+    if path.is_file() and path.read_bytes() != text and not replace:
+        raise InputError(f"{path} differs from this release's. Pass --yes to replace it.")
+    write_atomically(path, text)
+    return Result({"agent_skill": from_here(path)}, [f"Wrote {path}."], "pytest-skillopt check")

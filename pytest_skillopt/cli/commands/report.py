@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import webbrowser
 from pathlib import Path
 
 from pytest_skillopt.cli.commands import Result
@@ -33,8 +34,6 @@ def run(options: argparse.Namespace) -> Result:
         where = " or ".join(str(run.path) for run in runs)
         raise InputError(f"a file in {where} is damaged ({error!r}). Restore it, or run the job again.") from None
     if options.open:
-        import webbrowser
-
         webbrowser.open(page.resolve().as_uri())
     return result
 

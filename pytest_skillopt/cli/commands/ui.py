@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pytest_skillopt.cli.commands import Result
+from pytest_skillopt.cli.project import output_folder
 from pytest_skillopt.core.errors import InputError
 
 PORT = 8766
@@ -26,17 +27,15 @@ def run(options: argparse.Namespace) -> None:
         raise InputError('the dashboard needs its extra. In a checkout, run: pip install ".[ui]"')
     if not 0 <= options.port < 2**16:
         raise InputError(f"--port {options.port} is no port. Choose one from 0 to 65535.")
-    from pytest_skillopt.cli.project import output_folder
-    from pytest_skillopt.dashboard.server import serve
+    from pytest_skillopt.dashboard.app import serve
 
     paths = [path.resolve() for path in options.paths] or [Path.cwd()]
 
     def announce(url: str) -> None:
-        lines = [f"The dashboard is at {url}", "Ctrl-C closes it. Jobs that it started go on."]
         if options.json:
             options.show(Result({"url": url}))
         else:
-            print("\n".join(lines), flush=True)
+            print(f"The dashboard is at {url}\nCtrl-C closes it. Jobs that it started go on.", flush=True)
         if options.open:
             webbrowser.open(url)
 

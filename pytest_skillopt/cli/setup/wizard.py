@@ -9,11 +9,11 @@ from typing import Any
 
 import yaml
 
+from pytest_skillopt.cli.asking import Questions, yes_or_no
 from pytest_skillopt.cli.commands import Result
 from pytest_skillopt.cli.commands.grow import MOST_ITEMS
 from pytest_skillopt.cli.project import find_skills, say, suite_to_fill
 from pytest_skillopt.cli.setup import accounts
-from pytest_skillopt.cli.setup.questions import Questions, yes_or_no
 from pytest_skillopt.core.desktop import PYTEST
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry

@@ -1,8 +1,5 @@
-// Text from runs and suites only ever goes into the page as text nodes.
 const POLL_MS = 700;
 const MARKS = { passed: "✓", failed: "✗", running: "▶", queued: "·", skipped: "–" };
-const token = new URLSearchParams(location.search).get("token");
-const $ = (id) => document.getElementById(id);
 const form = $("start");
 const drawn = new Map();
 let suites = [];
@@ -22,19 +19,6 @@ function facts(run, roles) {
   const models = Object.entries(run.models ?? {}).filter(([role]) => !roles || roles.includes(role));
   const skill = run.skill && `${run.mode === "train" ? "from " : ""}${run.skill} ${run.skill_version}`;
   return [when(run), `run ${runName(run)}`, skill, ...models.map((pair) => pair.join(" "))].filter(Boolean).join(" · ");
-}
-
-async function api(path, body) {
-  const post = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`/api/${path}`, { ...post, headers: { "X-Token": token, "Content-Type": "application/json" } });
-  if (!response.ok) throw Object.assign(new Error(await response.text()), { status: response.status });
-  return response.json();
-}
-
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
 }
 
 const badge = (state, text = state) => element("span", { className: `badge ${state}`, title: state }, text);

@@ -1,29 +1,15 @@
-// Prompts, answers and rubrics only ever go into the page as text nodes.
-const query = new URLSearchParams(location.search);
-const token = query.get("token");
-const suite = query.get("suite") ?? "";
-const $ = (id) => document.getElementById(id);
+const suite = new URLSearchParams(location.search).get("suite") ?? "";
 const KEYS = { p: "pass", f: "fail", s: "skip" };
 let batch = null;
 let position = 0;
 let saving = false;
-
-async function api(path, body) {
-  const post = body && { method: "POST", body: JSON.stringify(body) };
-  const response = await fetch(`/api/${path}`, { ...post, headers: { "X-Token": token, "Content-Type": "application/json" } });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
 
 function complain(error) {
   $("problem").hidden = !error;
   $("problem").textContent = error instanceof TypeError ? "The dashboard does not answer. Start it again." : error?.message;
 }
 
-function part(title, text) {
-  const heading = Object.assign(document.createElement("h3"), { textContent: title });
-  return [heading, Object.assign(document.createElement("pre"), { textContent: text, dir: "auto" })];
-}
+const part = (title, text) => [element("h3", {}, title), element("pre", { dir: "auto" }, text ?? "")];
 
 function drawCase(shown) {
   const steps = shown.steps ? part("Steps", shown.steps.map((step) => JSON.stringify(step)).join("\n")) : [];
