@@ -10,6 +10,7 @@ from tests.support.desk_model import Desk
 from tests.support.forks import Forks
 from tests.support.hidden_rules import HiddenRules
 from tests.support.project import Project
+from tests.support.sandboxes import each_sandbox  # noqa: F401
 from tests.support.server import ModelServer
 
 ACCOUNTS = ("OPENAI_", "ANTHROPIC_", "AZURE_", "AWS_", "GOOGLE_", "SKILLOPT_BASE", "SKILLOPT_API", "GITHUB_STEP")

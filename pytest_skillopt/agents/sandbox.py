@@ -1,29 +1,27 @@
-"""Running a command that may hold model-written code: no keys, capped, and sandboxed where possible."""
+"""Running a command that may hold model-written code: no keys, capped, and in a sandbox."""
 
 from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
+from pytest_skillopt.agents import confinement
+from pytest_skillopt.agents.confinement import Access, Sandbox, always_readable, flaw
 from pytest_skillopt.agents.processes import Finished, run_process
 from pytest_skillopt.agents.workspace import fresh_workspace
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.errors import CallError, InputError
 from pytest_skillopt.core.extensions import Attempt, Setup
 from pytest_skillopt.core.paths import WINDOWS
 from pytest_skillopt.core.settings.agent import AgentSettings
-from pytest_skillopt.core.text import redact
+from pytest_skillopt.core.text import one_line, redact
 
 MOST_OUTPUT = 1 << 20
-#: Where commands see the workspace. It is the same on every run, so their output can be cached.
-MOUNT = "/workspace"
-_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
-_ETC = ("alternatives", "ld.so.cache", "passwd", "group", "fonts", "localtime", "hosts", "resolv.conf", "ssl/certs")
+#: Programs look here for settings that they can do without.
+_MACHINES = ("/etc", "/proc", "/sys", "/dev", "/run")
 #: Little starts on Windows without the last four.
 _KEPT_VARIABLES = ("LANG", "LC_ALL", "TZ", "SYSTEMROOT", "WINDIR", "COMSPEC", "PATHEXT")
 
@@ -32,13 +30,27 @@ def require_commands(setup: Setup, what: str) -> None:
     """For the `require` of whatever calls `run_command`."""
     setup.need_exec(what)
     settings = setup.settings.agent
-    if settings.sandbox == "required" and not _bubblewrap():
-        raise InputError("agent.sandbox is 'required', but bubblewrap is missing or cannot start here. Install it.")
     if missing := [path for path in settings.sandbox_readable if not Path(path).expanduser().exists()]:
         raise InputError(f"agent.sandbox_readable names {missing[0]}, which does not exist. Fix the path.")
-    if settings.sandbox == "off" or not _bubblewrap():
-        why = "agent.sandbox is 'off'" if settings.sandbox == "off" else "bubblewrap is missing or cannot start here"
-        setup.warnings.append(f"Commands run with no sandbox ({why}): they can reach your files and the network.")
+    if not chosen_sandbox(settings):
+        setup.warnings.append(
+            "Commands run with no sandbox (agent.sandbox is 'off'): they can reach your files and the network."
+        )
+
+
+def chosen_sandbox(settings: AgentSettings) -> Sandbox | None:
+    """The first that passes its probe. None only if the user has turned the sandbox off."""
+    if settings.sandbox == "off":
+        return None
+    for sandbox in confinement.OFFERED:
+        if not flaw(sandbox):
+            return sandbox
+    why = "; ".join(f"{sandbox.name}: {flaw(sandbox)}" for sandbox in confinement.OFFERED) or "this system has none"
+    fix = {"linux": "Install bubblewrap, or", "win32": "Use WSL, or"}.get(sys.platform, "You can")
+    raise InputError(
+        f"commands need a sandbox, and none works here ({why}). {fix} pass --skillopt-set agent.sandbox=off "
+        "to accept that model-written code can read your files and keys, and reach the network."
+    )
 
 
 async def run_command(
@@ -52,23 +64,38 @@ async def run_command(
         raise InputError("a command was about to run. Pass --skillopt-allow-exec to permit it.")
     settings = with_readable(attempt, [programs.parent] if programs else []).settings.agent
     argv = _on_windows(command) if WINDOWS else _on_posix(command)
-    sandboxed = settings.sandbox == "required" or (settings.sandbox == "auto" and bool(_bubblewrap()))
+    sandbox = chosen_sandbox(settings)
     with fresh_workspace() as home:
+        if sandbox:
+            argv = [*sandbox.prefix(Access(workspace, home.root, _readable(settings), settings.sandbox_network)), *argv]
         finished = await run_process(
-            [*_isolation(settings), "--bind", str(workspace), MOUNT, "--chdir", MOUNT, "--", *argv]
-            if sandboxed
-            else argv,
+            argv,
             cwd=workspace,
-            env=_environment("/tmp" if sandboxed else str(home.root), programs),
+            env=_environment((sandbox and sandbox.home) or str(home.root), programs),
             seconds=settings.command_timeout,
             memory_mb=settings.command_memory_mb,
             most_bytes=MOST_OUTPUT,
             merge_errors=True,
         )
+    if sandbox and finished.code and finished.output.startswith(sandbox.signature):
+        raise CallError(f"the sandbox could not start the command ({one_line(finished.output, 200)})")
     output = finished.output.replace(str(workspace), ".").replace(str(home.root), "~")
     if programs:
         output = output.replace(str(programs), "/usr/local/bin")
     return replace(finished, output=redact(output, lookalikes=False))
+
+
+def _readable(settings: AgentSettings) -> list[str]:
+    return [*always_readable(), *(str(Path(path).expanduser().resolve()) for path in settings.sandbox_readable)]
+
+
+def is_hidden(path: str | Path, settings: AgentSettings) -> bool:
+    """Whether this is a file or folder of the user's that the sandbox keeps from commands."""
+    if settings.sandbox == "off" or not os.path.exists(path):  # noqa: PTH110  It never raises.
+        return False
+    real = Path(path).resolve()
+    visible = (os.path.realpath(folder) for folder in (*_readable(settings), *_MACHINES))
+    return real != real.parent and not any(map(real.is_relative_to, visible))
 
 
 def _on_posix(command: str | Sequence[str]) -> Sequence[str]:
@@ -107,33 +134,6 @@ def _environment(home: str, programs: Path | None = None) -> dict[str, str]:
     if WINDOWS:
         variables.update(USERPROFILE=home, TEMP=home, TMP=home, PYTHONUTF8="1")
     return variables
-
-
-def _isolation(settings: AgentSettings) -> list[str]:
-    """Only what programs need in order to start is visible: not the home folder, and not the suite's answers."""
-    extra = (str(Path(path).expanduser().resolve()) for path in settings.sandbox_readable)
-    # An environment may take its packages from another.
-    python = (sys.base_prefix, sys.prefix, *(path for path in sys.path if Path(path).name == "site-packages"))
-    readable = dict.fromkeys([*_SYSTEM, *(f"/etc/{name}" for name in _ETC), *python, *extra])
-    return [
-        shutil.which("bwrap") or "bwrap",
-        *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-        *(["--share-net"] if settings.sandbox_network else []),
-        *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"),
-        *(word for path in readable for word in ("--ro-bind-try", path, path)),
-    ]
-
-
-@cache
-def _bubblewrap() -> bool:
-    """Being installed is not enough: containers and AppArmor often forbid its namespaces."""
-    if sys.platform != "linux":
-        return False
-    try:
-        probe = [*_isolation(AgentSettings()), "--", "/bin/sh", "-c", ":"]
-        return subprocess.run(probe, capture_output=True, timeout=30, check=False).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
-        return False
 
 
 def with_readable(attempt: Attempt, paths: Iterable[Path]) -> Attempt:

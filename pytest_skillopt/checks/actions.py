@@ -13,6 +13,7 @@ from pytest_skillopt.agents.tool_loop import SKILLS_OWN
 from pytest_skillopt.agents.workspace import Refused, Workspace
 from pytest_skillopt.checks.base import LABELS, comparable
 from pytest_skillopt.checks.grader import Grader
+from pytest_skillopt.checks.obstacles import obstacle
 from pytest_skillopt.checks.patterns import compiled_for, first_match
 from pytest_skillopt.core.arguments import arguments_fit, require_patterns
 from pytest_skillopt.core.decoding import readable
@@ -22,8 +23,6 @@ from pytest_skillopt.core.text import clip, one_line
 from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 
 EVIDENCE_CHARS = 1000
-#: The shell's exit code for a program that is not installed, which no answer could mend.
-NOT_FOUND = 127
 NO_WORKSPACE = CheckResult(
     Status.ERRORED, "this agent has no workspace; use agent.name tools, a command or an agent CLI"
 )
@@ -31,6 +30,10 @@ NO_WORKSPACE = CheckResult(
 
 def verdict(passed: bool, evidence: str) -> CheckResult:
     return CheckResult(Status.PASSED) if passed else CheckResult(Status.FAILED, clip(evidence, EVIDENCE_CHARS))
+
+
+def could_not_run(why: str) -> CheckResult:
+    return CheckResult(Status.ERRORED, f"the check could not run: {why}")
 
 
 def _need_text(value: object, key: str, example: str) -> None:
@@ -74,7 +77,7 @@ class OnFiles(_Strict):
             every, names = ([n for n in found if n not in skills_own] for found in (every, workspace.glob(path)))
             return self.look(check, names, workspace) if names else self.absent(check, every)
         except Refused as refusal:
-            return verdict(False, str(refusal))
+            return could_not_run(str(refusal))
 
     def absent(self, check: Check, every: Sequence[str]) -> CheckResult:
         return verdict(False, f"there is no {self.path(check)}; the workspace has: {', '.join(every) or 'nothing'}")
@@ -171,13 +174,10 @@ class CommandSucceeds(_Strict):
         if rollout.workspace is None:
             return NO_WORKSPACE
         finished = await run_command(check.value, rollout.workspace, attempt)
-        how = ending(finished, attempt.settings.agent)
-        if finished.timed_out:
-            return CheckResult(Status.ERRORED, f"timeout: {one_line(check.value)} was {how} (agent.command_timeout)")
-        program = check.value.split()[0]
-        if finished.code == NOT_FOUND and "/" not in program and f" {program}: " in finished.output.partition("\n")[0]:
-            return CheckResult(Status.ERRORED, f"{program} cannot be found; install it, or see agent.sandbox_readable")
-        return verdict(finished.code == 0, f"{how}: {finished.output.strip()}")
+        passed = finished.code == 0
+        if why := obstacle(check.value, finished, attempt, passed=passed):
+            return could_not_run(why)
+        return verdict(passed, f"{ending(finished, attempt.settings.agent)}: {finished.output.strip()}")
 
 
 class FileGrader(Grader):

@@ -1,8 +1,8 @@
 // Calls a suite's JavaScript as promptfoo does. Reads calls.json and writes results.json, both beside this file.
 const fs = require("fs");
 const path = require("path");
-const { createRequire } = require("module");
-const { pathToFileURL } = require("url");
+const { createRequire, syncBuiltinESMExports } = require("module");
+const { fileURLToPath, pathToFileURL } = require("url");
 
 function compile(code, names) {
   if (code.trimEnd().includes("\n")) return new Function(...names, code);
@@ -43,15 +43,50 @@ async function result(call) {
   try {
     return { value: (await run(call.output, call.context)) ?? null };
   } catch (error) {
-    return /MODULE_NOT_FOUND/.test(error?.code) ? { broken: String(error) } : { thrown: String(error) };
+    const cause = error?.cause ?? error;
+    const said = cause === error ? String(error) : `${error} (${cause})`;
+    // A package, file or server that is missing, which no answer could mend.
+    const ofTheMachine = cause?.syscall && !(cause.path && String(call.output).includes(cause.path));
+    if (ofTheMachine || /MODULE_NOT_FOUND/.test(error?.code)) return { broken: said };
+    return { thrown: said, undefined: error instanceof ReferenceError };
   }
+}
+
+// Code may catch the error, or only ask whether a file exists, and then give a verdict that means nothing.
+function noteMisses(missed) {
+  const note = (file) => missed.push(path.resolve(file instanceof URL ? fileURLToPath(file) : String(file)));
+  const apply = (original, self, given) => {
+    const done = given.at(-1);
+    if (typeof done === "function") {
+      given[given.length - 1] = (first, ...rest) => {
+        if (first instanceof Error || first === false) note(given[0]);
+        return done(first, ...rest);
+      };
+    }
+    try {
+      const value = Reflect.apply(original, self, given);
+      if (value === false) note(given[0]);
+      if (value instanceof Promise) value.catch(() => note(given[0]));
+      return value;
+    } catch (error) {
+      note(given[0]);
+      throw error;
+    }
+  };
+  const reads = /^(readFile|readdir|open|stat|access|exists)(Sync)?$/;
+  for (const owner of [fs, fs.promises]) {
+    for (const name of Object.keys(owner)) if (reads.test(name)) owner[name] = new Proxy(owner[name], { apply });
+  }
+  syncBuiltinESMExports();
 }
 
 async function main() {
   const results = [];
+  const missed = [];
+  noteMisses(missed);
   for (const call of JSON.parse(fs.readFileSync(path.join(__dirname, "calls.json"), "utf8"))) {
     process.chdir(call.folder);
-    results.push(await result(call));
+    results.push({ ...(await result(call)), missed: missed.splice(0) });
   }
   fs.writeFileSync(path.join(__dirname, "results.json"), JSON.stringify(results));
   process.exit(0);

@@ -5,8 +5,10 @@ It is copied into the sandbox, so it imports nothing of the package.
 
 from __future__ import annotations
 
+import builtins
 import dataclasses
 import inspect
+import io
 import json
 import math
 import os
@@ -14,9 +16,12 @@ import re
 import runpy
 import sys
 import textwrap
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+_OPENS_A_PATH = ("open", "stat", "listdir", "scandir")
 
 
 def load(call: dict[str, Any]) -> Callable[..., Any]:
@@ -49,7 +54,38 @@ def result(call: dict[str, Any]) -> dict[str, Any]:
             value = asyncio.run(value)
         return {"value": value}
     except Exception as error:
-        return {"broken" if isinstance(error, ImportError) else "thrown": f"{type(error).__name__}: {error}"}
+        said = f"{type(error).__name__}: {error}"
+        if isinstance(error, NameError):
+            return {"thrown": said, "undefined": True}
+        return {"broken" if is_of_the_machine(error, str(call["output"])) else "thrown": said}
+
+
+def is_of_the_machine(error: Exception, output: str) -> bool:
+    """A package, file, server or variable that is missing, which no answer could mend."""
+    if isinstance(error, KeyError):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        return frame.f_globals.get("__name__") == "os"
+    if isinstance(error, OSError):
+        return not (error.filename and str(error.filename) in output)
+    return isinstance(error, ImportError | MemoryError)
+
+
+def note_misses(missed: list[str]) -> None:
+    """Code may catch the error, or only ask whether a file exists, and then give a verdict that means nothing."""
+
+    def watched(function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **options: Any) -> Any:
+            try:
+                return function(*arguments, **options)
+            except OSError as error:
+                if isinstance(error.filename, str | Path) and str(error.filename) not in sys.path:
+                    missed.append(os.path.abspath(error.filename))  # noqa: PTH100
+                raise
+
+        return staticmethod(call)  # Like a built-in, it must not become a method of a class that keeps it.
+
+    for module, name in ((builtins, "open"), (io, "open"), *((os, name) for name in _OPENS_A_PATH)):
+        setattr(module, name, watched(getattr(module, name)))
 
 
 def as_data(value: Any) -> Any:
@@ -62,9 +98,12 @@ def as_data(value: Any) -> Any:
 def main() -> None:
     here = Path(__file__).resolve().parent
     results = []
+    missed: list[str] = []
+    note_misses(missed)
     for call in json.loads((here / "calls.json").read_text(encoding="utf-8")):
         os.chdir(call["folder"])
-        results.append(result(call))
+        results.append({**result(call), "missed": missed.copy()})
+        missed.clear()
     (here / "results.json").write_text(json.dumps(results, default=as_data), encoding="utf-8")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,11 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.agents.processes import Finished
+from pytest_skillopt.agents.processes import NOT_RUN, Finished
 from pytest_skillopt.agents.sandbox import ending, require_commands, run_command, with_readable
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
-from pytest_skillopt.checks.actions import NO_WORKSPACE, NOT_FOUND, verdict
+from pytest_skillopt.checks.actions import NO_WORKSPACE, could_not_run, verdict
 from pytest_skillopt.checks.dialects import translated
+from pytest_skillopt.checks.obstacles import obstacle
 from pytest_skillopt.checks.scripts.container_paths import relocated_file
 from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
 from pytest_skillopt.core.patterns import search
@@ -24,6 +26,8 @@ from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 #: A folder in the workspace for a check's own files. It is made only once the target has finished.
 _SCRATCH = ".skillopt-check"
 _LAST_CHARS = 900
+NOT_EXECUTABLE = 126
+_SCRIPT = re.compile(r"(?<!\S)[\w./-]+\.(?:py|sh|bash|js|mjs|cjs|ts|rb|pl|ps1)(?!\S)")
 
 
 class _Command(CheckType):
@@ -45,11 +49,13 @@ class _Command(CheckType):
         raise NotImplementedError
 
 
-def _result(passed: bool, finished: Finished, attempt: Attempt) -> CheckResult:
-    """A command that is missing, or was stopped, says nothing of the answer."""
+def _result(passed: bool, source: str, finished: Finished, attempt: Attempt, folder: Path | None = None) -> CheckResult:
     how = f"{ending(finished, attempt.settings.agent)}: {finished.output.strip()[-_LAST_CHARS:]}"
-    if not passed and finished.code in (None, NOT_FOUND):
-        return CheckResult(Status.ERRORED, f"the command could not finish ({one_line(how, 300)})")
+    if why := obstacle(source, finished, attempt, passed=passed, folder=folder):
+        return could_not_run(why)
+    # No answer could put a program in the suite's folder.
+    if folder and finished.code in (NOT_RUN, NOT_EXECUTABLE):
+        return could_not_run(one_line(how, 300))
     return verdict(passed, how)
 
 
@@ -61,13 +67,26 @@ class Program(_Command):
 
     async def run(self, check: Check, rollout: Rollout, workspace: Workspace, attempt: Attempt) -> CheckResult:
         folder = (Path(attempt.item.place.path).parent / check.options.get("folder", ".")).resolve()
+        if gone := _missing_script(check.value, folder):
+            return could_not_run(f"there is no {gone} in {folder}")
         workspace.write(f"{_SCRATCH}/answer", rollout.answer.encode(errors="replace"))
         command = (
             f'export WAZA_WORKSPACE_DIR="$PWD"; cd {shlex.quote(str(folder))} && '
             f'{check.value} < "$WAZA_WORKSPACE_DIR/{_SCRATCH}/answer"'
         )
-        finished = await run_command(command, workspace.root, with_readable(attempt, [folder]))
-        return _result(finished.code == 0, finished, attempt)
+        attempt = with_readable(attempt, [folder])
+        finished = await run_command(command, workspace.root, attempt)
+        return _result(finished.code == 0, _with_scripts(check.value, folder), finished, attempt, folder)
+
+
+def _missing_script(command: str, folder: Path) -> str:
+    script = next(iter(_SCRIPT.findall(command)), "")
+    return script if script and not (folder / script).exists() else ""
+
+
+def _with_scripts(command: str, folder: Path) -> str:
+    scripts = (folder / name for name in _SCRIPT.findall(command))
+    return "\n".join([command, *(path.read_text("utf-8", "replace") for path in scripts if path.is_file())])
 
 
 class CommandGives(_Command):
@@ -90,7 +109,7 @@ class CommandGives(_Command):
             and bool(search(translated(wanted.get("stdout_matches", "")), output))
             and not ("stdout_not_matches" in wanted and search(translated(wanted["stdout_not_matches"]), output))
         )
-        return _result(passed, replace(finished, output=output + errors), attempt)
+        return _result(passed, check.value, replace(finished, output=output + errors), attempt)
 
 
 def _text(workspace: Workspace, name: str) -> str:
@@ -128,6 +147,10 @@ class Verifier(_Command):
         if reward is None:
             how = f"{ending(finished, attempt.settings.agent)}: {one_line(finished.output[-300:], 300)}"
             return CheckResult(Status.ERRORED, f"test.sh wrote no reward ({how})")
+        # A test.sh gives 0 whenever its tests do not pass, even if they never started.
+        source = "\n".join(tests.read(name).decode(errors="replace") for name in tests.files() if _SCRIPT.match(name))
+        if reward < 1 and (why := obstacle(source, finished, attempt, passed=False)):
+            return could_not_run(why)
         said = f"the reward is {reward:g}: {finished.output.strip()[-_LAST_CHARS:]}"
         return replace(verdict(reward >= 1, said), score=min(max(reward, 0.0), 1.0))
 

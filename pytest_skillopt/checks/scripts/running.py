@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,10 +12,14 @@ from typing import Any
 
 from pytest_skillopt.agents.sandbox import ending, run_command, with_readable
 from pytest_skillopt.agents.workspace import Refused, fresh_workspace
+from pytest_skillopt.checks.obstacles import hidden_among, offline
 from pytest_skillopt.core.extensions import Attempt
+from pytest_skillopt.core.settings.agent import AgentSettings
 from pytest_skillopt.core.text import one_line, redact
 
 _CALLERS = {"javascript": "call.cjs", "python": "call.py"}
+#: In such code, a name that is not defined may be the answer's fault.
+_RUNS_THE_ANSWER = re.compile(r"\b(?:exec|eval|Function|runIn\w+)\(")
 
 #: What a function gave. One of "value"; "thrown", if it failed on this answer; or "broken", if it cannot be run.
 Returned = dict[str, Any]
@@ -38,14 +43,28 @@ async def call_all(language: str, calls: Sequence[Mapping[str, Any]], attempt: A
         caller: Path(__file__).with_name(caller).read_bytes(),
         "calls.json": json.dumps([{"folder": ".", **call} for call in placed], default=str).encode(),
     }
+    attempt = with_readable(attempt, readable)
     with fresh_workspace(seed) as workspace:
-        finished = await run_command([str(program), caller], workspace.root, with_readable(attempt, readable))
+        finished = await run_command([str(program), caller], workspace.root, attempt)
         try:
             results: list[Returned] = json.loads(workspace.read("results.json"))
         except (Refused, ValueError):
             how = ending(finished, attempt.settings.agent)
             return [{"broken": f"{how}: {one_line(finished.output, 300)}".rstrip(": ")}] * len(calls)
-    return results
+    return [_settled(call, result, attempt.settings.agent) for call, result in zip(placed, results, strict=True)]
+
+
+def _settled(call: Mapping[str, Any], result: Returned, settings: AgentSettings) -> Returned:
+    """The result, unless it came of the sandbox or of a misspelt name."""
+    missed, undefined = result.pop("missed"), result.pop("undefined", False)
+    said = result.get("broken") or result.get("thrown") or ""
+    if why := hidden_among(missed, settings) or offline(said, settings):
+        return {"broken": why}
+    if undefined:
+        code = Path(call["file"]).read_text("utf-8", "replace") if "file" in call else None
+        if not _RUNS_THE_ANSWER.search(code or call.get("code") or call["expression"]):
+            return {"broken": said}
+    return result
 
 
 def _node_files(folders: Iterable[Path]) -> list[Path]:

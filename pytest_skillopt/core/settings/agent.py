@@ -31,8 +31,8 @@ class AgentSettings(Section):
     command_memory_mb: PositiveInt = key(2048, "Megabytes of memory for each process of a shell command.")
     sandbox: Literal["auto", "required", "off"] = key(
         "auto",
-        "`auto` runs commands in bubblewrap if it can start, `required` refuses to run without it, and `off` never "
-        "uses it.",
+        "With `auto` or `required`, commands run in a [sandbox](agents.md#running-commands) or not at all. `off` "
+        "accepts that they can reach your files and the network.",
     )
     sandbox_network: bool = key(False, "Let sandboxed commands reach the network.")
     sandbox_readable: tuple[str, ...] = key(
