@@ -174,6 +174,7 @@ class Trial:
             "target": self.options.target,
             "optimizer": self.options.optimizer or self.options.target,
             "target_max_tokens": self.options.max_tokens or self.dataset.max_tokens,
+            "score_cut_off": True,  # As the other tools do.
         }
         config = {"model": model, "env": {"name": "table", **self.dataset.env}}
         (folder / "skillopt.yaml").write_text(yaml.safe_dump(config))

@@ -33,7 +33,12 @@ def ours(task: Task, folder: Path, server: ModelServer, options: Namespace) -> s
         (suite / f"{name}.jsonl").write_text("".join(json.dumps(row) + "\n" for row in task.splits[name]))
     (suite / "SKILL.md").write_text(task.skill, encoding="utf-8")
     config = {
-        "model": {"target": "openai:target", "optimizer": "openai:optimizer", "target_max_tokens": options.max_tokens},
+        "model": {
+            "target": "openai:target",
+            "optimizer": "openai:optimizer",
+            "target_max_tokens": options.max_tokens,
+            "score_cut_off": True,
+        },
         "env": {"name": "table", "metric": "squad", "exec_timeout": TIMEOUT_SECONDS},
         "train": {"seed": options.seed},
     }

@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 
 from pytest_skillopt.agents.programs.agent_cli import AgentCli, installed_name
 from pytest_skillopt.agents.programs.program import Task
-from pytest_skillopt.core.calls import Request
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.calls import Reply, Request
+from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.extensions import Agent, Attempt, Setup
 from pytest_skillopt.core.types import Rollout, Skill
 from pytest_skillopt.skills.description import description_of
@@ -53,9 +53,16 @@ class Trigger(Agent):
             fresh=attempt.fresh,
             hints={"skills": skills, "query": attempt.item.prompt},
         )
-        answer = await attempt.target.ask(request, lambda reply: reply.text)
+        answer = await attempt.target.ask(request, lambda reply: _choice(reply, skills))
         picked = first_named(answer, skills)
         return Rollout(answer, data={"triggered": picked == name, "picked": picked})
+
+
+def _choice(reply: Reply, skills: Collection[str]) -> str:
+    """The first name decides, so what follows it may be cut off."""
+    if reply.cut_off and not first_named(reply.text, [*skills, "none"]):
+        raise CallError("its reply was cut off before it chose a skill", Fault.CUT_OFF)
+    return reply.text
 
 
 async def _watch(cli: AgentCli, attempt: Attempt, others: Mapping[str, str]) -> Rollout:

@@ -21,8 +21,10 @@ class ModelSpec:
     api_key_env: str = ""
     temperature: float | None = None
     reasoning_effort: str = ""
-    #: The user's limit on a reply. A target's answer that reaches it is scored as it stands.
+    #: The user's limit on a reply.
     max_tokens: int | None = None
+    #: The user wants an answer that reaches that limit scored as it stands. Otherwise it is an error.
+    score_cut_off: bool = False
     #: A limit that only bounds cost. A reply that reaches it is an error, so it shapes no answer.
     token_cap: int | None = None
     timeout: float | None = None

@@ -127,6 +127,8 @@ def _vetted(plan: Plan, target: Provider, registry: Registry) -> Plan:
     chatted = (item for item in plan.items if plan.agent == "chat" and not item.agent)
     if needed := _first_need(chatted, seems_to_need_tools, registry):
         warnings.append(f"{needed}, which a chat can neither read nor write. Set agent.name to tools.")
+    if target.spec.score_cut_off:
+        warnings.append(f"Only the first {target.spec.max_tokens:,} tokens of each answer are scored.")
     for (kind, name), items in work.items():
         setup = Setup(
             plan.mode, plan.skill, list(items.values()), plan.suite.settings, target, plan.allow_exec, warnings

@@ -129,9 +129,10 @@ class Model:
         limit_key = f"model.{self._spec.role}_max_tokens"
         if reply.cut_off and not reply.text.strip() and not reply.data:
             raise CallError(f"its reply was cut off before any answer; raise {limit_key}", Fault.CUT_OFF)
-        # Whoever set a limit judges what it cut.
-        if reply.cut_off and not (self._spec.max_tokens or request.max_tokens or self.provider.embedded):
-            raise CallError(f"its reply was cut off; set {limit_key}", Fault.CUT_OFF)
+        # A request with a limit of its own reads only a reply's start. Half a tool call is of use to nobody.
+        if reply.cut_off and (reply.data.get("tool_calls") or not (request.max_tokens or self._spec.score_cut_off)):
+            fix = "raise" if self._spec.max_tokens else "set"
+            raise CallError(f"its reply was cut off; {fix} {limit_key}", Fault.CUT_OFF)
         if not reply.text.strip() and not reply.data:
             raise CallError("its reply was empty", Fault.EMPTY)
         try:

@@ -56,6 +56,7 @@ def model_spec(role: str, settings: Settings, *, capped: bool = False) -> ModelS
         temperature=getattr(section, f"{role}_temperature"),
         reasoning_effort=getattr(section, f"{role}_reasoning_effort") or section.reasoning_effort,
         max_tokens=getattr(section, f"{role}_max_tokens"),
+        score_cut_off=role == "target" and section.scores_cut_off,
         token_cap=token_cap,
         timeout=timeout,
         extra_body=json.dumps(extra_body, sort_keys=True, default=str),

@@ -85,9 +85,7 @@ def test_landlock_stands_in_for_a_bubblewrap_that_is_missing(monkeypatch):
     assert (flaw(missing), chosen_sandbox(Settings().agent)) == ("not installed", LANDLOCK)
 
 
-@pytest.mark.parametrize(
-    ("offered", "why"), [([], "this system has none"), ([NO_WALLS], "paper: a command in it")]
-)
+@pytest.mark.parametrize(("offered", "why"), [([], "this system has none"), ([NO_WALLS], "paper: a command in it")])
 def test_with_no_working_sandbox_nothing_runs_until_the_risk_is_accepted(project, monkeypatch, offered, why):
     monkeypatch.setattr(confinement, "OFFERED", offered)
     items = {"test": [{"id": "a", "prompt": "Go.", "checks": [{"type": "command_succeeds", "value": "echo"}]}]}

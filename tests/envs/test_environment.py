@@ -151,7 +151,8 @@ def test_the_documented_seventh_benchmark_runs(project):
 @pytest.mark.real_model
 def test_searchqa_trains_with_the_embedded_model(project):
     copy(project, "searchqa")
-    ran = project.train("--skillopt-target=local:smollm2-135m", "--skillopt-set=model.target_max_tokens=16")
+    short = ("--skillopt-set=model.target_max_tokens=16", "--skillopt-set=model.score_cut_off=true")
+    ran = project.train("--skillopt-target=local:smollm2-135m", *short)
     result = project.result("searchqa")
     assert (ran.ret, result["status"], result["run_type"]) == (0, "completed", "live")
     assert result["held_out"]["items"] == 3

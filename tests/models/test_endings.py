@@ -2,9 +2,13 @@
 
 import pytest
 
-from pytest_skillopt import CallError, Fault, Reply, Request, Stopped
+from pytest_skillopt import CallError, Fault, Reply, Request, Stopped, evaluate
+from pytest_skillopt.agents.programs.agent_cli import Stream
+from pytest_skillopt.agents.programs.claude_code import ClaudeCode
+from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.models import endings
-from tests.support.acting import MemoryBroker
+from pytest_skillopt.models.scripted import Scripted
+from tests.support.acting import MemoryBroker, calling, roll_out
 from tests.support.replies import ask, in_turn
 from tests.support.server import Raw, completion
 
@@ -72,6 +76,56 @@ def test_reasoning_is_never_the_answer(server, target):
     with pytest.raises(CallError, match=r"before any answer; raise model\.target_max_tokens") as raised:
         ask(target, target_max_tokens=16)
     assert raised.value.fault is Fault.CUT_OFF
+
+
+@pytest.mark.parametrize("target", ["openai:m", "anthropic:m"])
+def test_an_answer_that_the_users_limit_cuts_off_is_an_error_unless_they_ask_to_score_it(project, server, target):
+    server.respond = lambda call: completion(call, "Hm, perhaps 5 days, or", cut_off=True)
+    checks = [{"type": "contains", "value": "5 days"}, {"type": "contains", "value": "free"}]
+    project.suite(splits={"test": [{"id": "a", "prompt": "How long?", "checks": checks}]})
+    limit = {"model.target_max_tokens": 9}
+
+    def report(settings):
+        evaluate("suites", target=target, settings=settings)
+        return (project.runs()[-1] / "report.md").read_text()
+
+    assert "Only the first 9 tokens" in report({**limit, "model.score_cut_off": True})
+    assert project.result()["score"]["items"] == 1
+    # What was cached for that run is no answer for this one.
+    assert "cut off; raise model.target" in report(limit).replace("\\", "")
+    assert "score" not in project.result()
+
+
+def test_half_a_tool_call_is_never_used(server):
+    def half(call):
+        raw = calling(call, ("write", '{"path": "a.md", "content": "Repairs ta'))
+        raw.body["choices"][0]["finish_reason"] = "length"
+        return raw
+
+    server.respond = half
+    with pytest.raises(CallError, match="cut off"):
+        ask("openai:m", target_max_tokens=9, score_cut_off=True)
+
+
+@pytest.mark.parametrize(
+    ("said", "status"), [("Let me see which", "errored"), ("None, since the", "passed"), ("notes, as", "failed")]
+)
+def test_the_embedded_model_is_held_to_the_same(monkeypatch, said, status):
+    async def cut_off(self, request):
+        return Reply(said, cut_off=True)
+
+    monkeypatch.setattr(Scripted, "embedded", True)
+    monkeypatch.setattr(Scripted, "complete", cut_off)
+    assert roll_out(Item("a", "Hi", (Check("not_contains", "sorry"),)), "scripted", agent="chat").no_answer
+    assert roll_out(Item("a", "Hi", (Check("triggers", False),), agent="trigger"), "scripted").status == status
+
+
+@pytest.mark.parametrize(("reason", "error"), [("end_turn", ""), ("max_tokens", "its reply was cut off (max_tokens)")])
+def test_claude_code_calls_a_cut_off_reply_a_success(reason, error):
+    stream = Stream()
+    event = {"type": "result", "subtype": "success", "is_error": False, "result": "Hm", "stop_reason": reason}
+    ClaudeCode.hear(None, event, stream)
+    assert stream.error == error
 
 
 def test_reasoning_that_an_earlier_release_cached_as_an_answer_is_mended_as_it_is_read(server):

@@ -163,7 +163,8 @@ def test_the_smallest_embedded_model_trains_on_workers(project):
         ]
         for split in ("train", "val", "test")
     }
-    project.suite(splits=splits, skill=(example / "SKILL.md").read_text(), model={"target_max_tokens": 24})
+    short = {"target_max_tokens": 24, "score_cut_off": True}
+    project.suite(splits=splits, skill=(example / "SKILL.md").read_text(), model=short)
     ran = project.train("--skillopt-target=local:smollm2-135m", "--skillopt-set=train.num_epochs=1", "-n2")
     result = project.result()
     assert (ran.ret, result["run_type"]) == (0, "live")

@@ -15,8 +15,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.agents.confinement import MOUNT
 from pytest_skillopt.agents.mocks.answering import Answer, Mocks, schema_of
-from pytest_skillopt.agents.sandbox import MOUNT
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
 from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.core.paths import WINDOWS

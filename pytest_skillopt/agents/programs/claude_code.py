@@ -106,6 +106,8 @@ class ClaudeCode(AgentCli):
                 stream.cost = event["total_cost_usd"]
             if event.get("is_error"):
                 stream.error = stream.answer or str(event.get("errors") or event.get("subtype"))
+            elif event.get("stop_reason") in ("max_tokens", "model_context_window_exceeded"):
+                stream.error = f"its reply was cut off ({event['stop_reason']})"
 
 
 def _has_no_login(finished: Finished) -> bool:

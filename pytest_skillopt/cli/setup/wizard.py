@@ -40,9 +40,6 @@ ITEMS_NOTE = """\
 # Items that you write go in items.json beside it, and drafted ones are in grown.json:
 #   [{"id": "refund-1", "prompt": "Can I return this?", "checks": [{"type": "contains", "value": "30 days"}]}]
 """
-#: Left alone, the embedded model rambles on for hundreds of slow tokens.
-EMBEDDED_TOKENS = 48
-EMBEDDED_NOTE = "# target_max_tokens keeps the embedded model quick. Remove it for long answers or another target.\n"
 
 
 def set_up(options: argparse.Namespace) -> Result:
@@ -154,12 +151,8 @@ class _Wizard:
             say(f"Kept {existing} as it is.")
             return
         config: dict[str, dict[str, object]] = {"model": {**self._chosen}}
-        note, target = CONFIG_NOTE, Providers(self._registry)[model_spec("target", self._settings())]
         has_items = any(reader.claims(self._folder) for reader in self._registry.readers)
-        if not has_items:
-            note += ITEMS_NOTE
-        if target.embedded and not has_items:
-            config["model"]["target_max_tokens"], note = EMBEDDED_TOKENS, note + EMBEDDED_NOTE
+        note = CONFIG_NOTE if has_items else CONFIG_NOTE + ITEMS_NOTE
         if skill_in(self._folder) != self._skill:
             config["env"] = {"skill_init": Path(relative(self._skill, self._folder)).as_posix()}
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -27,13 +27,7 @@ Temperature = Annotated[
     ),
 ]
 Effort = Annotated[str, Field(description="Sent as it is, such as `low`.")]
-MaxTokens = Annotated[
-    PositiveInt | None,
-    Field(
-        description="The longest reply. A target's answer that reaches your limit is scored as it stands. "
-        "Without a limit, an answer that is cut off is an error."
-    ),
-]
+MaxTokens = Annotated[PositiveInt | None, Field(description="The longest reply. One that is cut off is an error.")]
 ExtraBody = Annotated[
     dict[str, Any], Field(description="A mapping that is merged into each request, where it has the last word.")
 ]
@@ -51,6 +45,9 @@ class ModelSettings(Section):
     grader: str = key("", "The model that judges `grader` checks. Unset, it is the optimizer.")
     base_url: str = key("", "The endpoint of every role that has none of its own.")
     reasoning_effort: str = key("", "The reasoning effort of every role that has none of its own.")
+    score_cut_off: bool = key(
+        False, "Score an answer that `model.target_max_tokens` cuts off as it stands. The run's caveats say so."
+    )
 
     target_base_url: BaseUrl = ""
     target_api_key_env: KeyVariable = ""
@@ -82,6 +79,11 @@ class ModelSettings(Section):
     grader_price: OwnPrice = None
     grader_requests_per_minute: RequestCap = None
     grader_tokens_per_minute: TokenCap = None
+
+    @property
+    def scores_cut_off(self) -> bool:
+        """Only at a limit that the user chose."""
+        return self.score_cut_off and self.target_max_tokens is not None
 
     def rate_caps(self, role: str) -> tuple[int | None, int | None]:
         """Requests and tokens a minute."""

@@ -65,7 +65,7 @@ def test_on_a_terminal_it_asks_recommends_and_asks_again(folder, server):
 def test_a_new_suite_keeps_the_embedded_models_answers_short(folder, capsys):
     assert main(["init", "--no-connect", "--items=0"]) == 0
     models = yaml.safe_load((folder / "skillopt.yaml").read_text())["model"]
-    assert models == {"target": "local", "optimizer": "local", "target_max_tokens": 48}
+    assert models == {"target": "local", "optimizer": "local"}
     assert capsys.readouterr().out.endswith("next: pytest-skillopt grow .\n")
 
 
