@@ -22,9 +22,9 @@ from pytest_skillopt.cli.commands import BAD_INPUT, STOPPED, Result
 from pytest_skillopt.cli.project import say
 from pytest_skillopt.core import desktop
 from pytest_skillopt.core.errors import InputError, SkilloptError
-from pytest_skillopt.core.json_result import document
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
+from pytest_skillopt.report.for_programs import document
 
 
 class _Parser(argparse.ArgumentParser):

@@ -23,7 +23,8 @@ from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
 from pytest_skillopt.dashboard.suites import Marks, Suites
 from pytest_skillopt.jobs.live import ask_to_stop
 from pytest_skillopt.plugin.registry import load_registry, project_config
-from pytest_skillopt.report.page.rendering import asset, content_policy, run_page
+from pytest_skillopt.report import run_page
+from pytest_skillopt.report.page.rendering import asset, content_policy
 from pytest_skillopt.runs import load_run
 from pytest_skillopt.runs.folder import RESULT
 from pytest_skillopt.suites.discovery import find_suites

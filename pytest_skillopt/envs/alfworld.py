@@ -23,8 +23,8 @@ from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Check, CheckResult, Item, Rollout, Status
+from pytest_skillopt.envs.answers import last_line
 from pytest_skillopt.envs.environment import Data, Environment, with_starting_skill
-from pytest_skillopt.envs.extractors import last_line
 from pytest_skillopt.envs.rows import Row
 
 GAME = "game.tw-pddl"

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.envs.answers import answer_check
+from pytest_skillopt.envs.answers import answer_check, extractor_named
 from pytest_skillopt.envs.choices import labelled, lettered, require_one_reading, with_choices
 from pytest_skillopt.envs.environment import Data, Environment
-from pytest_skillopt.envs.extractors import extractor_named
 from pytest_skillopt.envs.rows import Row, columns_named
 from pytest_skillopt.formats.values import fold, is_blank
 

@@ -15,7 +15,7 @@ from jinja2 import Undefined
 
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import Unrunnable
-from pytest_skillopt.formats.values import plain
+from pytest_skillopt.formats.values import map_leaves, plain
 
 OBJECT_TEXT = "[object Object]"
 _ARITHMETIC = {"-": operator.sub, "*": operator.mul, "/": operator.truediv, "//": operator.floordiv, "%": math.fmod}
@@ -76,15 +76,8 @@ def dump(value: Any, spaces: int | None = None) -> str:
         return ""
     separators = (",", ": ") if spaces else (",", ":")
     indent = min(spaces, 10) if spaces else None
-    return bounded(json.dumps(_whole_numbers(plain(value)), ensure_ascii=False, indent=indent, separators=separators))
-
-
-def _whole_numbers(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _whole_numbers(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_whole_numbers(inner) for inner in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    whole = map_leaves(plain(value), lambda leaf: int(leaf) if isinstance(leaf, float) and leaf.is_integer() else leaf)
+    return bounded(json.dumps(whole, ensure_ascii=False, indent=indent, separators=separators))
 
 
 def _number(value: Any) -> float:

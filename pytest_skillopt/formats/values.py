@@ -6,7 +6,7 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -51,13 +51,16 @@ def place_of(value: Any, around: Place) -> Place:
     return Place(around.path, value.line) if isinstance(value, Record) and value.line else around
 
 
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """Nested mappings and lists, in built-in types, with every other value in them changed."""
+    if isinstance(value, Mapping):
+        return {key: map_leaves(inner, change) for key, inner in value.items()}
+    return [map_leaves(inner, change) for inner in value] if isinstance(value, list) else change(value)
+
+
 def plain(value: Any) -> Any:
     """The value in built-in types, with bare scalars typed."""
-    if isinstance(value, Mapping):
-        return {key: plain(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [plain(inner) for inner in value]
-    return value.typed if isinstance(value, Bare) else value
+    return map_leaves(value, lambda leaf: leaf.typed if isinstance(leaf, Bare) else leaf)
 
 
 @lru_cache(maxsize=4096)

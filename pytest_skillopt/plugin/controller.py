@@ -19,8 +19,7 @@ from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.estimate import describe, figures
 from pytest_skillopt.planning.plans import planned_job, read_plans, ready
 from pytest_skillopt.plugin import outputs
-from pytest_skillopt.plugin.collection import Collection, narrowed
-from pytest_skillopt.plugin.nodes import CONCLUSIONS
+from pytest_skillopt.plugin.collection import CONCLUSIONS, Collection, narrowed
 from pytest_skillopt.plugin.options import arguments, as_usage_errors, read_options
 from pytest_skillopt.plugin.registry import load_registry
 from pytest_skillopt.plugin.terminal import Progress, drop_silent_reports, write_summary

@@ -66,7 +66,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(_FewerSweeps(config), "skillopt-sweeps")
     if hasattr(config, "workerinput"):
         with _not_rewritten(config):
-            from pytest_skillopt.plugin.on_worker import OnWorker
+            from pytest_skillopt.plugin.workers import OnWorker
 
         config.pluginmanager.register(OnWorker(config), "skillopt-worker")
     else:

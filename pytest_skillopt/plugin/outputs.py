@@ -12,12 +12,12 @@ import pytest
 
 from pytest_skillopt.core import private_pytest
 from pytest_skillopt.core.atomic import write_atomically
-from pytest_skillopt.core.json_result import document
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.jobs.findings import Conclusion
-from pytest_skillopt.plugin.nodes import CONCLUSIONS
+from pytest_skillopt.plugin.collection import CONCLUSIONS
 from pytest_skillopt.report import account, suite_summary
+from pytest_skillopt.report.for_programs import document
 from pytest_skillopt.report.markup import plain
 from pytest_skillopt.runs import RunRecord
 

@@ -1,10 +1,10 @@
-"""The controller's private line to each xdist worker, here or on another machine, and replacing lost ones."""
+"""Both ends of the private line between the controller and each xdist worker, here or on another machine."""
 
 from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,9 +14,13 @@ import pytest
 
 from pytest_skillopt import __version__
 from pytest_skillopt.core import private_pytest
-from pytest_skillopt.core.text import printable, redact
+from pytest_skillopt.core.text import printable, redact, remember_secrets
+from pytest_skillopt.execution.background import run_in_background
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.pool import Link, dismiss
+from pytest_skillopt.execution.worker import serve
+from pytest_skillopt.plugin.collection import CONCLUSIONS, Collection
+from pytest_skillopt.plugin.registry import load_registry
 
 #: As in xdist, unless --max-worker-restart is given.
 RESTARTS_A_WORKER = 4
@@ -30,7 +34,7 @@ channel.send(next((found.version for found in distributions(name="pytest-skillop
 
 
 class Workers:
-    """The controller's hooks into xdist, which open a channel to each worker."""
+    """The controller's hooks into xdist, which open a channel to each worker and replace one that is lost."""
 
     def __init__(self, plans: Sequence[Plan], arguments: Sequence[tuple[Path, str]]) -> None:
         self._briefing = pickle.dumps((plans, arguments))
@@ -127,3 +131,27 @@ def _require_our_version(gateway: Any) -> None:
             f"worker {gateway.id} ({gateway.spec.ssh or gateway.spec.socket or gateway.spec.python}) has {has}. "
             f"Install {__version__} there, or name another Python with //python= in --tx."
         )
+
+
+class OnWorker:
+    """The hooks of an xdist worker: do rollouts for the controller, then let xdist report the checks."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        given: dict[str, Any] = vars(config)["workerinput"]
+        self._channel = given["skillopt_channel"]
+        self._plans, arguments = pickle.loads(given["skillopt_plans"])
+        self._collection = Collection(self._plans, arguments)
+        config.pluginmanager.register(self._collection, "skillopt-collection")
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        remember_secrets()
+        self._registry = load_registry(session.config, [plan.suite.root for plan in self._plans])
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        conclusions = run_in_background(lambda: serve(self._channel, self._registry, self._collection.selection))
+        session.config.stash[CONCLUSIONS] = conclusions or {}
+        return (yield)
+
+    def pytest_sessionfinish(self) -> None:
+        self._channel.close()

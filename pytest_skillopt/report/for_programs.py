@@ -1,16 +1,31 @@
-"""A finished run as a program reads it: its result, whether to ship it, and the command to run next."""
+"""The JSON document that a command or a job gives to a program, and a finished run as it appears there."""
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from typing import Any
 
-from pytest_skillopt.core.text import clip, from_here
+from pytest_skillopt.core.text import clip, from_here, printable_json, redact
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.terminal import summary
 from pytest_skillopt.runs import RunRecord
 from pytest_skillopt.runs.folder import FORMAT, RunFolder
 
+DOCUMENT_FORMAT = 1
 FAILURES_SHOWN, ANSWER_CHARS = 20, 2000
+
+
+def document(fields: Mapping[str, Any], *, exit_code: int | None, following: str, error: str = "") -> str:
+    """`following` is the command to run next, if there is one."""
+    whole = {
+        "format": DOCUMENT_FORMAT,
+        **fields,
+        "exit_code": exit_code,
+        "error": error or None,
+        "next": following or None,
+    }
+    return printable_json(redact(json.dumps(whole, indent=2, default=str), lookalikes=False))
 
 
 def account(record: RunRecord) -> dict[str, Any]:

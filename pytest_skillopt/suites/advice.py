@@ -12,8 +12,7 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Check, Item, Rollout, Status
 from pytest_skillopt.evidence.statistics import ALPHA, sign_test
-from pytest_skillopt.suites.copies import find_copies
-from pytest_skillopt.suites.leaks import exact_leaks, near_leaks
+from pytest_skillopt.suites.copies import exact_leaks, find_copies, near_leaks
 from pytest_skillopt.suites.splits import FEWEST_TO_SPLIT, is_runnable
 
 #: Splits smaller than these are worth a word.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -138,16 +139,8 @@ def _entry(entry: Any) -> list[Check]:
     )
 
 
-def shared_options(entry: dict[str, Any]) -> dict[str, Any]:
-    """The keys that any built-in check takes."""
-    return _options(entry, "weight", "skip", "negate")
-
-
-def case_options(entry: dict[str, Any]) -> dict[str, Any]:
-    return _options(entry, "ignore_case", "case_sensitive")
-
-
-def _options(entry: dict[str, Any], *names: str) -> dict[str, Any]:
+def options_of(entry: dict[str, Any], names: Sequence[str] = ("weight", "skip", "negate")) -> dict[str, Any]:
+    """The entry's keys with these names, in any spelling. By default, those that any built-in check takes."""
     found = {key: value for key, value in entry.items() if _KEYS.get(fold(key)) in names}
     mark_read(entry, *found)
     return found

@@ -1,19 +1,152 @@
-"""Items that are copies or near copies of each other, and so are one piece of evidence."""
+"""Items that are the same or nearly so: across splits they leak, and within one they are one piece of evidence.
+
+Finding them takes time that grows with the number of items, and not with its square.
+"""
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.text import canonical, digest, flat_text
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.suites.leaks import Entry, Leak, Splits, Texts, overlap
+from pytest_skillopt.suites.splits import HARVESTED, is_runnable
 
+#: Two texts are nearly the same when they share this much of their words.
+NEAR = 0.8
+#: Each item is compared with this many others for each of its rarest words, which are this many.
+_CANDIDATES, _RARE_WORDS = 8, 6
+# Scripts that put no spaces between words count by the character.
+_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]+")
+# A sign, an operator or a bracket can change the question.
+_PUNCTUATION = re.compile(r"""[.,!?;:'"…。、，！？；：¿¡]""")
+#: Keys that say where an item came from or where it belongs, and nothing of the task.
+_OF_ITS_ORIGIN = {"family", "written_by", "varies", "split", HARVESTED}
+
+Splits = Mapping[str, Sequence[Item]]
 #: Beyond the suite's template, near copies share at least this much of their words.
 NEAR_BEYOND_TEMPLATE = 0.5
 #: A word belongs to the template if half of the items of every split have it, and at least so many in all.
 TEMPLATE_ITEMS = 10
+
+
+@dataclass(frozen=True)
+class Leak:
+    split: str
+    item: Item
+    first_split: str
+    first: Item
+
+    def describe(self, similarity: str) -> str:
+        other = f"{self.first_split} item {self.first.id!r} ({self.first.place})"
+        return f"{self.item.place}: {self.split} item {self.item.id!r} is {similarity} {other}."
+
+
+def _besides_text(item: Item, settings: Settings) -> object:
+    """What else the target gets. Another agent than the usual two may read any extra key."""
+    reads_extra = item.agent or settings.agent.name not in ("", "chat", "tools")
+    keys = item.extra.keys() - _OF_ITS_ORIGIN if reads_extra else item.extra.keys() & {"turns", "setup"}
+    extra = {key: value for key, value in item.extra.items() if key in keys}
+    return frozenset(item.files.values()), digest(extra) if extra else ""
+
+
+def _entries(splits: Splits) -> list[tuple[str, Item]]:
+    return [(split, item) for split, items in splits.items() for item in items if item.prompt and is_runnable(item)]
+
+
+def task_of(item: Item, settings: Settings) -> object:
+    """Equal for items that give the target the same thing, letter case and spacing aside."""
+    return flat_text(item.transcript) or item.id, _besides_text(item, settings)
+
+
+def exact_leaks(splits: Splits, settings: Settings) -> Iterator[Leak]:
+    seen: dict[object, tuple[str, Item]] = {}
+    for split, item in _entries(splits):
+        first_split, first = seen.setdefault(task_of(item, settings), (split, item))
+        if first_split != split:
+            yield Leak(split, item, first_split, first)
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(canonical(text).casefold()))
+
+
+def overlap(one: frozenset[str], other: frozenset[str]) -> float:
+    """The share of their words that two texts have in common."""
+    shared = len(one & other)
+    return shared / (len(one) + len(other) - shared) if one or other else 1.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An item as it is compared."""
+
+    number: int
+    split: str
+    item: Item
+    asked: frozenset[str]
+    before: frozenset[str]
+    #: The words of both the prompt and what comes before it.
+    words: frozenset[str]
+    besides: object
+
+    @classmethod
+    def of(cls, number: int, split: str, item: Item, settings: Settings) -> Entry:
+        asked = _words(item.prompt)
+        before = _words(" ".join([item.context, *(turn["content"] for turn in item.messages)]))
+        words = asked | before if before else asked
+        return cls(number, split, item, asked, before, words, _besides_text(item, settings))
+
+    @cached_property
+    def task(self) -> object:
+        """Equal for items that differ only in letter case, spacing or punctuation."""
+        bare = " ".join(_PUNCTUATION.sub(" ", flat_text(self.item.transcript)).split())
+        return bare or self.item.id, self.besides
+
+    def is_like(self, other: Entry) -> bool:
+        if overlap(self.asked, other.asked) < NEAR or overlap(self.before, other.before) < NEAR:
+            return False
+        return self.besides == other.besides
+
+
+class Texts:
+    """Texts that are nearly the same must share one of their rarest words, so only those are compared."""
+
+    def __init__(self, splits: Splits, settings: Settings) -> None:
+        self.entries = [Entry.of(number, *entry, settings) for number, entry in enumerate(_entries(splits))]
+        self._frequency = Counter(word for entry in self.entries for word in entry.words)
+
+    def with_earlier_alike(self, *, across_splits: bool = False) -> Iterator[tuple[Entry, list[Entry]]]:
+        """Each entry, with the earlier ones that are nearly the same."""
+        holders: dict[str, dict[str, list[int]]] = {}
+        for entry in self.entries:
+            rarest, own = self._rarest(entry), holders.setdefault(entry.split, {})
+            numbers: set[int] = set()
+            for by_word in holders.values():
+                if not (across_splits and by_word is own):
+                    numbers.update(number for word in rarest for number in by_word.get(word, ()))
+            yield entry, [self.entries[number] for number in sorted(numbers) if entry.is_like(self.entries[number])]
+            for word in rarest:
+                holding = own.setdefault(word, [])
+                if len(holding) < _CANDIDATES:
+                    holding.append(entry.number)
+
+    def _rarest(self, entry: Entry) -> list[str]:
+        rarest = []
+        for words in (entry.asked, entry.before):
+            ranked = sorted(words, key=lambda word: (self._frequency[word], word))
+            rarest += ranked[: min(int(len(ranked) * (1 - NEAR) + 1e-9) + 1, _RARE_WORDS)]
+        return rarest
+
+
+def near_leaks(splits: Splits, settings: Settings) -> Iterator[Leak]:
+    for entry, alike in Texts(splits, settings).with_earlier_alike(across_splits=True):
+        if alike and flat_text(entry.item.transcript) != flat_text(alike[0].item.transcript):
+            yield Leak(entry.split, entry.item, alike[0].split, alike[0].item)
 
 
 def originals(copies: Sequence[Leak]) -> dict[str, str]:

@@ -25,10 +25,10 @@ from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.config import CONFIG_FILE, gather_settings
+from pytest_skillopt.suites.copies import task_of
 from pytest_skillopt.suites.grading import read_grading
 from pytest_skillopt.suites.items import NO_ASSERTIONS, SKIPPED, with_ignore_case
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in
-from pytest_skillopt.suites.leaks import task_of
 from pytest_skillopt.suites.problems import Problems, refuse
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
 from pytest_skillopt.suites.trigger_sets import trigger_files, unread_trigger_set

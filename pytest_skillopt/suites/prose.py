@@ -10,12 +10,11 @@ from pytest_skillopt.formats.values import as_list, as_text, field, fold, mark_r
 from pytest_skillopt.suites.check_specs import (
     ON_FILE_TEXT,
     action_type,
-    case_options,
     known_type,
     make_check,
+    options_of,
     parse_check,
     parse_checks,
-    shared_options,
 )
 
 _PROSE_KEYS = ("text", "check", "assertion", "description", "expectation", "criterion", "criteria", "statement")
@@ -62,7 +61,7 @@ def _assertion(entry: Any) -> Check:
         return Check("grader", as_text(entry, "an assertion").strip())
     kind, value = as_text(field(entry, "type", "kind"), '"type"'), field(entry, *_VALUE_KEYS)
     prose = as_text(field(entry, *_PROSE_KEYS), "an assertion").strip()
-    known, shared = known_type(kind), shared_options(entry)
+    known, shared = known_type(kind), options_of(entry)
     is_literal = known and known.removeprefix("not_") not in _NO_TEXT_VALUE and field(entry, "text") is not None
     if known and (value is not None or is_literal or not prose):
         return parse_check(entry)
@@ -84,12 +83,12 @@ def _assertion(entry: Any) -> Check:
 
 def _on_actions(kind: str | None, entry: dict[str, Any], value: Any) -> Check | None:
     """The check on files or tools that an assertion is, if it says enough to be run."""
-    path, shared = field(entry, "path", "file"), shared_options(entry)
+    path, shared = field(entry, "path", "file"), options_of(entry)
     if kind in ("file_exists", "file_absent"):
         return make_check(kind, as_text(path or value, '"path"'), **shared) if path or value else None
     if kind in ON_FILE_TEXT:
         value = field(entry, "text") if value is None else value
-        options = {"path": as_text(path, '"path"'), **case_options(entry), **shared}
+        options = {"path": as_text(path, '"path"'), **options_of(entry, ("ignore_case", "case_sensitive")), **shared}
         return make_check(kind, value, **options) if path and value is not None else None
     value = field(entry, "tool", "tool_name") or value
     # A foreign suite's command is code, which is not run.

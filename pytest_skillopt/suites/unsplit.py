@@ -10,7 +10,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, read_baseline
-from pytest_skillopt.suites.leaks import task_of
+from pytest_skillopt.suites.copies import task_of
 from pytest_skillopt.suites.migrations import split_as_trained
 from pytest_skillopt.suites.splits import DefaultSplit
 

@@ -17,8 +17,8 @@ from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.formats.values import fold
 from pytest_skillopt.suites.contradictions import contradiction
+from pytest_skillopt.suites.copies import Splits, exact_leaks, near_leaks
 from pytest_skillopt.suites.items import SKIPPED
-from pytest_skillopt.suites.leaks import Splits, exact_leaks, near_leaks
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.splits import is_runnable
 

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from pytest_skillopt.core.json_result import document
 from pytest_skillopt.core.text import printable
+from pytest_skillopt.report.for_programs import document
 
 COMMANDS = [
     "::error file=a::boom",

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from pytest_skillopt import Check, Rollout, Status
 from pytest_skillopt.envs import workbooks
-from pytest_skillopt.envs.answers import Answer, answer_check
-from pytest_skillopt.envs.extractors import EXTRACTORS, extractor_named
+from pytest_skillopt.envs.answers import EXTRACTORS, Answer, answer_check, extractor_named
 from pytest_skillopt.envs.metrics import METRICS, best_score
 
 

@@ -5,8 +5,7 @@ import pytest
 from pytest_skillopt import Check, Item
 from pytest_skillopt.cli.main import main
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.suites.copies import find_copies, originals
-from pytest_skillopt.suites.leaks import task_of
+from pytest_skillopt.suites.copies import find_copies, originals, task_of
 from tests.support import hidden_rules
 from tests.support.project import write_suite
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import json
 import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from pytest_skillopt.calibration import (
@@ -16,20 +18,25 @@ from pytest_skillopt.calibration import (
     LABELS_FILE,
     TO_MARK,
     Calibration,
+    Case,
+    add_label,
     calibrate,
     pick,
     read_labels,
     unmarked,
 )
+from pytest_skillopt.cli.asking import answer
 from pytest_skillopt.cli.commands import STOPPED, Result, add_overrides, overrides_of
-from pytest_skillopt.cli.marking import mark
 from pytest_skillopt.cli.project import open_project, say
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.paths import command_line
-from pytest_skillopt.core.text import count, from_here
+from pytest_skillopt.core.text import clip, count, from_here
 from pytest_skillopt.plugin.flags import positive
 from pytest_skillopt.runs.manifest import TRUSTED_KAPPA
+
+STEP_CHARS = 2000
+_REPLIES = {"p": "pass", "y": "pass", "yes": "pass", "f": "fail", "n": "fail", "no": "fail", "s": "skip", "q": "quit"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,7 +81,7 @@ def run(options: argparse.Namespace) -> Result:
         labels = read_labels(root)
         candidates = unmarked(project.suite, asked.output, labels)
         if candidates and _to_mark(options):
-            mark(root, pick(candidates, labels, _to_mark(options)))
+            _mark(root, pick(candidates, labels, _to_mark(options)))
             labels = read_labels(root)
         result, lines = asyncio.run(calibrate(asked, labels))
     waiting = len({graded.case.key for graded in candidates} - {label.case.key for label in labels})
@@ -126,3 +133,40 @@ class _PhaseTeller:
         if event.kind == "phase" and event.data.get("items") and event.data["name"] != self._last:
             self._last = event.data["name"]
             say(f"  {self._last}")
+
+
+def _mark(folder: Path, cases: Sequence[Case]) -> None:
+    """Each mark is saved at once, so stopping loses none."""
+    say(f"{count(len(cases), 'answer')} to mark. The grader's verdicts are hidden, so that they cannot sway you.")
+    marked = 0
+    for number, case in enumerate(cases, 1):
+        say("", f"===== {number} of {len(cases)}", *_shown(case))
+        reply = _ask()
+        if reply == "quit":
+            break
+        if reply != "skip":
+            add_label(folder, case, passed=reply == "pass")
+            marked += 1
+    say("", f"Added {count(marked, 'label')} to {folder / LABELS_FILE}.")
+
+
+def _shown(case: Case) -> list[str]:
+    steps = [clip(json.dumps(step, ensure_ascii=False), STEP_CHARS) for step in case.steps]
+    parts = {
+        "Prompt": case.prompt,
+        "Steps": "\n".join(steps),
+        **{f"File {name}": text for name, text in case.files_written.items()},
+        "Answer": case.answer or "(none)",
+        "Rubric": case.rubric,
+    }
+    return [f"{name}:\n{indent(text, '  | ', lambda _: True)}" for name, text in parts.items() if text]
+
+
+def _ask() -> str:
+    while True:
+        try:
+            typed = answer("Does the answer meet the rubric? [p]ass, [f]ail, [s]kip or [q]uit: ").strip().lower()
+        except EOFError:
+            return "quit"
+        if typed in _REPLIES or typed in _REPLIES.values():
+            return _REPLIES.get(typed, typed)

@@ -10,9 +10,7 @@ from pytest_skillopt.cli.commands import Result
 from pytest_skillopt.cli.project import output_folder
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here
-from pytest_skillopt.report import account, render, summary
-from pytest_skillopt.report.comparison import compare_runs
-from pytest_skillopt.report.page.rendering import comparison_page
+from pytest_skillopt.report import account, compare_runs, comparison_page, render, summary
 from pytest_skillopt.runs import RunRecord, load_run
 from pytest_skillopt.runs.folder import MANIFEST, RESULT, RunFolder, stored_runs
 

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import re
+import shutil
 from dataclasses import replace
 from typing import Any
 
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import InputError, Unrunnable
-from pytest_skillopt.core.types import Check, Threshold
+from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.types import Check, Place, Threshold
 from pytest_skillopt.formats.javascript_values import printed
 from pytest_skillopt.formats.values import as_list, as_number, as_text, field, mark_read, plain, text_at, text_of
 from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.importers.foreign import ALLOW_EXEC, exact_check, for_one_check, from_place, weight_of
 from pytest_skillopt.importers.promptfoo.cases import Case, Config
-from pytest_skillopt.importers.promptfoo.references import FILE, is_code
+from pytest_skillopt.importers.promptfoo.references import FILE, is_code, is_file
 from pytest_skillopt.importers.promptfoo.rows import assertion_from_cell, comma_separated
-from pytest_skillopt.importers.promptfoo.scripts import script
 from pytest_skillopt.importers.promptfoo.templates import Variables
 from pytest_skillopt.suites.check_specs import NEGATED_RUBRIC, make_check
 
@@ -38,6 +39,12 @@ _CODE = ("javascript", "python")
 #: promptfoo's own keys of an assertion. The warning on a skipped one stands for them all.
 _KEYS = ("value", "threshold", "weight", "transform", "contextTransform", "provider", "config", "rubricPrompt")
 _G_EVAL_THRESHOLD, _MOST_EDITS = 0.7, 5
+#: Parts of the context that come from promptfoo's own provider.
+_PROVIDERS_OWN = re.compile(
+    r"context\??(?:\.|\[[\"']|\.get\([\"'])(trace|logProbs|providerResponse|provider|metadata)\b"
+)
+_TESTS_OWN = re.compile(r"""context\W{1,3}(?:get\W\W)?test\W{1,4}(?:get\W\W)?(assert|options|threshold)\b""")
+_SUFFIXES = {"javascript": re.compile(r"\.[cm]?[jt]s"), "python": re.compile(r"\.py")}
 
 
 class Assertions:
@@ -116,7 +123,7 @@ class Assertions:
         options = self._case.options
         tests_own = options["transform"] or options["postprocess"]
         given = (tests_own, field(assertion, "transform"))
-        transforms = [script(as_text(code), "javascript", self._config, self._place) for code in given if code]
+        transforms = [_script(as_text(code), "javascript", self._config, self._place) for code in given if code]
         if plain_kind in _CODE:
             return [self._code(kind, assertion, transforms)]
         mark_read(assertion, "value")
@@ -196,7 +203,7 @@ class Assertions:
     def _code(self, kind: str, assertion: dict[str, Any], transforms: list[dict[str, Any]]) -> Check:
         language, code = kind.removeprefix("not-"), text_at(assertion, "value")
         code = code if code.startswith(FILE) else self._variables.render(code)
-        described = script(code, language, self._config, self._place)
+        described = _script(code, language, self._config, self._place)
         threshold = field(assertion, "threshold")
         options = {
             "script": described,
@@ -251,3 +258,27 @@ def _under(checks: list[Check], name: str, threshold: Any) -> list[Check]:
         return checks
     group = Threshold(name, as_number(threshold, '"threshold"'))
     return [check if check.skip else replace(check, within=(*check.within, group)) for check in checks]
+
+
+def _script(code: str, language: str, config: Config, place: Place) -> dict[str, Any]:
+    """Inline code in this language, or a file in the language of its suffix, described for checks/scripts/ to run."""
+    described: dict[str, Any] = {"language": language, "code": code}
+    if code.startswith("package:"):
+        raise Unrunnable(f"{code} names a package, which is not loaded")
+    if is_file(code):
+        name, _, function = code.removeprefix(FILE).partition(":")
+        path = config.path_of(name, place)
+        language = next((each for each, suffix in _SUFFIXES.items() if suffix.fullmatch(path.suffix)), "")
+        if not language:
+            raise Unrunnable(f"{name} is neither JavaScript nor Python")
+        if not path.is_file():
+            raise Unrunnable(f"the file {name} is missing")
+        code = config.reading.text(path)
+        described = {"language": language, "file": from_place(path, place), "function": function, "hash": digest(code)}
+    if used := _PROVIDERS_OWN.search(code):
+        raise Unrunnable(f"the code reads context.{used[1]}, which only promptfoo's own provider gives")
+    if used := _TESTS_OWN.search(code):
+        raise Unrunnable(f"the code reads context.test.{used[1]}, which is not given here")
+    if language == "javascript" and not shutil.which("node"):
+        raise Unrunnable("JavaScript runs on Node.js, and there is no `node` on the PATH")
+    return described

@@ -13,7 +13,7 @@ from typing import Any
 
 from pytest_skillopt.core.errors import InputError, Unrunnable
 from pytest_skillopt.formats.javascript_values import dump
-from pytest_skillopt.formats.values import as_list, as_text, field, mark_read, plain, text_of
+from pytest_skillopt.formats.values import as_list, as_text, field, map_leaves, mark_read, plain, text_of
 from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.importers.promptfoo import nunjucks
 from pytest_skillopt.importers.promptfoo.cases import Case, Config
@@ -167,11 +167,7 @@ def _json(text: str) -> Any:
 
 
 def _map_texts(value: Any, change: Callable[[str], Any]) -> Any:
-    if isinstance(value, dict):
-        return {key: _map_texts(inner, change) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [_map_texts(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) else value
+    return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
 def _as_chat(text: str, config: Config) -> Any:

@@ -38,9 +38,7 @@ def curves(first: Score, steps: Sequence[Step]) -> Curves:
         x, y = 100 * step / len(steps), 100 * (1 - score.share)
         return Point(round(x, 2), round(y, 2), f"{label}: {passed(score)}", kind)
 
-    def mark(step: Step, score: Score) -> Point:
-        return point(step.step, score, f"Step {step.step} {step.action}", step.action)
-
+    scored = [(step, step.validation) for step in steps if step.validation and step.validation.items]
     return Curves(
         # A step's train batch is rolled out before its edits, so it scores the skill of the step before.
         train=[
@@ -49,7 +47,7 @@ def curves(first: Score, steps: Sequence[Step]) -> Curves:
             if step.kind == "step" and step.train.items
         ],
         best=[point(0, first, "First skill"), *(point(step.step, step.best, "Best") for step in steps)],
-        marks=[mark(step, step.validation) for step in steps if step.validation and step.validation.items],
+        marks=[point(step.step, score, f"Step {step.step} {step.action}", step.action) for step, score in scored],
         ticks=[point(n, first, "", str(n)) for n in range(0, len(steps) + 1, math.ceil(len(steps) / MOST_TICKS))],
     )
 

@@ -33,9 +33,6 @@ class FileDiff:
     #: The edits that have no line because a later edit rewrote their text.
     unplaced: list[EditRecord]
 
-    def number(self, kind: str) -> int:
-        return sum(line.kind == kind for line in self.lines)
-
 
 def annotated_diff(before: str, after: str, edits: Sequence[EditRecord] = ()) -> tuple[list[Line], list[EditRecord]]:
     """The lines, and the edits that have none because a later edit rewrote their text."""

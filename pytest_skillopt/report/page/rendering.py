@@ -101,9 +101,7 @@ def comparison_page(comparison: TwoRuns) -> str:
         comparison=comparison,
         runs=[(_names(run), run) for run in runs],
         caveats=comparison.caveats,
-        diff=file_diffs(
-            {"": (final_skill(comparison.first.folder), final_skill(comparison.second.folder))}, "The skill's text"
-        ),
+        diff=file_diffs({"": (final_skill(runs[0].folder), final_skill(runs[1].folder))}, "The skill's text"),
         answers=Answers(paired("shared", before, after, ("First run", "Second run"))),
     )
 
@@ -114,10 +112,9 @@ def asset(name: str, package: str = "pytest_skillopt.report.page") -> str:
 
 def content_policy(style: str, script: str) -> str:
     """Lets a page use this one style sheet and script, and fetch nothing."""
-    hashes = (base64.b64encode(hashlib.sha256(text.encode()).digest()).decode() for text in (style, script))
-    return "default-src 'none'; base-uri 'none'; img-src data:; style-src 'sha256-{}'; script-src 'sha256-{}'".format(
-        *hashes
-    )
+    digests = (hashlib.sha256(text.encode()).digest() for text in (style, script))
+    styles, scripts = (f"'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
+    return f"default-src 'none'; base-uri 'none'; img-src data:; style-src {styles}; script-src {scripts}"
 
 
 def compile_template(name: str) -> None:

@@ -17,7 +17,7 @@ from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import refusal
 from pytest_skillopt.training.sampling import varied
 from pytest_skillopt.training.stages.optimizer import edits_in
-from pytest_skillopt.training.stages.transcripts import missing_texts, task_text, transcript
+from pytest_skillopt.training.stages.transcripts import task_text, transcript
 
 FIRST_DRAFTS, LATER_DRAFTS, REPAIRS = 3, 2, 2
 #: The train items on which first drafts are tried, and the largest share of train that is withheld for that.
@@ -127,11 +127,9 @@ class Drafter:
         if self._training.sizes.small:
             sections["request"] = f"{sections['request']} {NO_EXAMPLES}"
         form = "mature_candidates" if self._mature else "whole_candidates"
-        wanted = [text for outcome in answered for text in missing_texts(outcome, optimizer.checks)]
+        wanted = optimizer.missing_texts(*answered)
         reply = await optimizer.consult(stage, parent.skill, sections, wants="candidates", form=form, wanted=wanted)
-        if reply is None:
-            return Drafts()
-        return self._drafts_in(reply, stage, parent, most)
+        return Drafts() if reply is None else self._drafts_in(reply, stage, parent, most)
 
     def _drafts_in(self, reply: Mapping[str, Any], stage: str, parent: Candidate, most: int) -> Drafts:
         listed = reply.get("candidates")

@@ -11,11 +11,9 @@ from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import Stage
 from pytest_skillopt.training.search import Search
-from pytest_skillopt.training.stages.aggregate import aggregate
 from pytest_skillopt.training.stages.epoch_end import new_notes, slow_update
-from pytest_skillopt.training.stages.reflect import reflect
+from pytest_skillopt.training.stages.patches import aggregate, edit_budget, reflect, select
 from pytest_skillopt.training.stages.rewrite import rewrite_from_minibatches, rewrite_from_suggestions
-from pytest_skillopt.training.stages.select import edit_budget, select
 from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.work import Estimate, Sizes, Work
 

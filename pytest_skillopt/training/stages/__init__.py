@@ -1,1 +1,1 @@
-"""The optimizer's stages, one file each. Their prompts are in prompts/."""
+"""The requests to the optimizer. Their prompts are in prompts/."""

@@ -15,7 +15,7 @@ from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
 from pytest_skillopt.training.stages.optimizer import Optimizer, prompt
-from pytest_skillopt.training.stages.transcripts import chunks, missing_texts
+from pytest_skillopt.training.stages.transcripts import chunks
 
 LESSON_TOKENS, TOPIC_TOKENS = 48, 20
 QUESTION_CHARS = 600
@@ -37,7 +37,7 @@ async def draw_lessons(optimizer: Optimizer, skill: Skill, failures: Sequence[Ou
         own_text = f"{failure.item.context} {_unframed(failure, frame)}"
         if answer in own_text and _holds(own_text, answer):
             continue  # An answer picked out of this item's own text says nothing about the next item.
-        lack = tuple(missing_texts(failure, optimizer.checks)) or (_rule(failure),)
+        lack = tuple(optimizer.missing_texts(failure)) or (_rule(failure),)
         groups.setdefault(lack, []).append(failure)
     # What the skill does not say at all comes first, then what fails most.
     ranked = sorted(groups, key=lambda lack: (all(text in skill.body for text in lack), -len(groups[lack])))
@@ -105,7 +105,7 @@ async def _lesson(optimizer: Optimizer, failure: Outcome, frame: tuple[str, str]
         asked = clip(_unframed(failure, frame), QUESTION_CHARS)
         topic = (await _ask(optimizer, "lesson_topic", f"Message: {asked}", TOPIC_TOKENS) or "").strip('."')
         return Edit("append", content=f'Answer "{answer}" when asked about {topic}.') if topic else None
-    missing = missing_texts(failure, optimizer.checks)
+    missing = optimizer.missing_texts(failure)
     wanted = f"Answer: {', '.join(missing)}" if missing else f"Rule: {_rule(failure)}"
     question = f"Question: {clip(failure.prompt, QUESTION_CHARS)}\n{wanted}"
     sentence = await _ask(optimizer, "lesson", question, LESSON_TOKENS)

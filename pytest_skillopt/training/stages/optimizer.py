@@ -14,7 +14,7 @@ from pytest_skillopt.core.extensions import CheckType
 from pytest_skillopt.core.replies import json_object
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip, tagged
-from pytest_skillopt.core.types import Edit, Skill
+from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
 from pytest_skillopt.runs.of_training import EditText
 from pytest_skillopt.skills.document import as_files
 from pytest_skillopt.skills.edits import file_named
@@ -74,6 +74,16 @@ class Optimizer:
         self._model = model
         self._answered = 0
         self.failures: list[str] = []
+
+    def missing_texts(self, *outcomes: Outcome) -> list[str]:
+        """What the failed checks wanted to find in the answers, where that is known."""
+        return [
+            needle
+            for outcome in outcomes
+            for check, result in zip(outcome.item.checks, outcome.results, strict=True)
+            if result.status is Status.FAILED
+            for needle in result.needles or self.checks[check.type].needles(check)
+        ]
 
     def fell_back(self, stage: str, rule: str) -> None:
         self._fallbacks.append(f"{stage}: {rule}")

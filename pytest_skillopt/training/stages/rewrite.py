@@ -9,7 +9,7 @@ from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
 from pytest_skillopt.skills.edits import apply_edits, edits_between, rewriting
 from pytest_skillopt.training.stages.optimizer import Optimizer, Sections, edits_as_json, edits_in
-from pytest_skillopt.training.stages.transcripts import chunks, missing_texts, transcripts
+from pytest_skillopt.training.stages.transcripts import chunks, transcripts
 
 #: The last pass pays for each edit, so a rewrite with more changed passages is one edit.
 MOST_HUNKS = 8
@@ -26,8 +26,9 @@ async def rewrite_from_minibatches(optimizer: Optimizer, skill: Skill, outcomes:
     gradient = optimizer.settings.gradient
 
     async def draft(minibatch: Sequence[Outcome]) -> list[Edit]:
-        wanted = [text for outcome in minibatch for text in missing_texts(outcome, optimizer.checks)]
-        return await _rewrite(optimizer, skill, {"failures": transcripts(minibatch)}, [], wanted=wanted)
+        return await _rewrite(
+            optimizer, skill, {"failures": transcripts(minibatch)}, [], optimizer.missing_texts(*minibatch)
+        )
 
     async def join(group: Sequence[list[Edit]]) -> list[Edit]:
         if len(group) == 1:
@@ -44,11 +45,7 @@ async def rewrite_from_minibatches(optimizer: Optimizer, skill: Skill, outcomes:
 
 
 async def _rewrite(
-    optimizer: Optimizer,
-    skill: Skill,
-    sections: Sections,
-    fallback: Sequence[Edit],
-    wanted: Sequence[str] = (),
+    optimizer: Optimizer, skill: Skill, sections: Sections, fallback: Sequence[Edit], wanted: Sequence[str] = ()
 ) -> list[Edit]:
     reply = await optimizer.consult("rewrite", skill, sections, wants="skill", wanted=wanted) or {}
     if isinstance(text := reply.get("skill"), str) and text.strip():

@@ -60,13 +60,3 @@ def _task(item: Item, prompt: str, more: Mapping[str, str]) -> str:
         "author_notes": clip(item.author_notes, TEXT_CHARS),
     }
     return tagged("task", "\n".join(tagged(tag, text) for tag, text in parts.items() if text))
-
-
-def missing_texts(outcome: Outcome, checks: Mapping[str, CheckType]) -> list[str]:
-    """What the failed checks wanted to find in the answer, where that is known."""
-    return [
-        needle
-        for check, result in zip(outcome.item.checks, outcome.results, strict=True)
-        if result.status is Status.FAILED
-        for needle in result.needles or checks[check.type].needles(check)
-    ]
