@@ -1,8 +1,8 @@
 import os
 import signal
-from contextlib import closing
 
 import pytest
+from execnet import gateway_io
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
@@ -40,7 +40,7 @@ def no_real_accounts(monkeypatch):
 
 @pytest.fixture(scope="session")
 def forks():
-    with closing(Forks()) as started:
+    with Forks() as started:
         yield started
 
 
@@ -49,7 +49,10 @@ def project(pytester, monkeypatch, forks):
     # Loading the Hypothesis plugin would double the cost of a subprocess.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
-    return Project(pytester, forks)
+    project, usual = Project(pytester, forks), gateway_io.popen_args
+    # For the workers of a run inside this process.
+    monkeypatch.setattr(gateway_io, "popen_args", lambda spec: [*project.python(), *usual(spec)[1:]])
+    return project
 
 
 @pytest.fixture

@@ -1,21 +1,27 @@
-"""Imports what most commands need, then forks a process for each `python -m MODULE` that forks.py asks for."""
+"""Imports what most commands need, then forks a process for each command that fork_client.py stands for."""
 
 import atexit
 import gc
+import marshal
 import os
 import runpy
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from contextlib import suppress
 from importlib import import_module
 from importlib.resources import files
-from multiprocessing.connection import Connection
+from select import select
+
+from execnet import gateway_io
 
 MODULES = """
-pytest pdb unittest pytest_timeout xdist.plugin xdist.looponfail xdist.dsession
+pytest pdb unittest pytest_timeout xdist.plugin xdist.looponfail xdist.dsession xdist.remote
 anthropic openai httpcore2 truststore anyio._backends._asyncio genai_prices.data jsonschema markdown_it
 pytest_skillopt.plugin.entry pytest_skillopt.plugin.controller pytest_skillopt.plugin.json_output
+pytest_skillopt.plugin.on_worker
 """
 exit_codes = []
 
@@ -44,36 +50,68 @@ def warm_up():
     AssertionRewritingHook._warn_already_imported = lambda hook, name: name in early or warn(hook, name)
 
 
-def serve(channel):
-    """Returns only in a forked process, with what that is to run."""
-    with channel, Connection(os.dup(channel.fileno())) as connection:
-        while streams := socket.recv_fds(channel, 1, 3)[1]:
-            request = connection.recv()
-            pid = os.fork()
-            for number, stream in enumerate(streams):
-                if not pid:
-                    os.dup2(stream, number)
-                os.close(stream)
+def serve(listener):
+    """Ends when standard input does. Returns only in a forked process, with what that is to run."""
+    with listener:
+        while sys.stdin not in select([listener, sys.stdin], [], [])[0]:
+            client = listener.accept()[0]
+            if not os.fork():
+                break
+            client.close()
+            with suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+        else:
+            os._exit(0)
+    with client, client.makefile("rb") as reading:
+        streams = socket.recv_fds(client, 1, 3)[1]
+        request = marshal.load(reading)
+        pid = os.fork()
+        for number, stream in enumerate(streams):
             if not pid:
-                return request
-            connection.send(pid)
-            connection.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+                os.dup2(stream, number)
+            os.close(stream)
+        if pid:
+            watch(pid, client)
+    return request
+
+
+def watch(pid, client):
+    """Tells the client how the process ended, or kills it if the client ends first."""
+
+    def kill_with_client():
+        with suppress(OSError):
+            client.recv(1)
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+    threading.Thread(target=kill_with_client, daemon=True).start()
+    with suppress(OSError):
+        client.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     os._exit(0)
 
 
-def run(module, arguments, folder, environment):
+def run(arguments, folder, environment):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
-    sys.path[:0] = dict.fromkeys(map(os.path.abspath, environment["PYTHONPATH"].split(os.pathsep)))
-    sys.argv[1:] = arguments
+    sys.path[:0] = dict.fromkeys(map(os.path.abspath, ["", *environment.get("PYTHONPATH", "").split(os.pathsep)]))
     try:
-        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        match arguments:
+            case ["-m", module, *rest]:
+                sys.argv[1:] = rest
+                runpy.run_module(module, run_name="__main__", alter_sys=True)
+            case [*_, "-c", code]:
+                sys.argv[:] = ["-c"]
+                exec(code, {"__name__": "__main__"})
+            case _:
+                sys.exit(f"a fork server cannot run {arguments}")
     except SystemExit as end:
         if isinstance(end.code, int):
             exit_codes.append(end.code)
         raise
+    exit_codes.append(0)
 
 
 def skip_teardown():
@@ -86,8 +124,11 @@ def skip_teardown():
 
 if __name__ == "__main__":
     atexit.register(skip_teardown)
+    _, descriptor, *other_server = sys.argv
+    usual = gateway_io.popen_args
+    gateway_io.popen_args = lambda spec: usual(spec) if spec.python else [*other_server, *usual(spec)[1:]]
     gc.disable()
     warm_up()
     gc.freeze()  # A sweep would copy every page that a fork shares.
     gc.enable()
-    run(*serve(socket.socket(fileno=int(sys.argv[1]))))
+    run(*serve(socket.socket(fileno=int(descriptor))))

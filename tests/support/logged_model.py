@@ -46,7 +46,12 @@ def _signal_once(number, marker):
         marker.touch(exist_ok=False)
     except FileExistsError:
         return
-    os.kill(os.getppid() if "PYTEST_XDIST_WORKER" in os.environ else os.getpid(), number)
+    os.kill(json.loads(os.environ[SCRIPT])["controller"], number)
+
+
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        os.environ[SCRIPT] = json.dumps({**json.loads(os.environ[SCRIPT]), "controller": os.getpid()})
 
 
 def pytest_skillopt_providers():

@@ -1,10 +1,8 @@
 """A user's project in a temporary folder, and the commands that they would run in it."""
 
-import copy
 import json
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -58,10 +56,10 @@ class Project:
         return self._run("pytest_skillopt.cli.main", *arguments, stdin=stdin)
 
     def _run(self, module, *arguments, stdin=b""):
-        pytester = copy.copy(self.pytester)
-        if not self.fresh_interpreters:
-            pytester.popen = partial(self._forks.popen, self.pytester.popen)
-        return pytester.run(sys.executable, "-m", module, *arguments, stdin=stdin, timeout=400)
+        return self.pytester.run(*self.python(), "-m", module, *arguments, stdin=stdin, timeout=400)
+
+    def python(self):
+        return [sys.executable] if self.fresh_interpreters else self._forks.python()
 
     def runs(self, suite="desk"):
         """Oldest first."""
