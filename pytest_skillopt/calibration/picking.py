@@ -10,11 +10,10 @@ from pathlib import Path
 
 from pytest_skillopt.calibration.labels import Case, Label
 from pytest_skillopt.checks.grader import ON_ABSENCE, ON_THE_WHOLE, RUBRIC_PREFIX
-from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.types import Status
-from pytest_skillopt.runs import suite_of
-from pytest_skillopt.runs.folder import RunFolder, stored_runs
+from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.runs.loading import runs_of
 
 LATEST_RUNS = 20
 #: How many answers are offered at a sitting.
@@ -44,7 +43,7 @@ def unmarked(suite: Suite, output: Path, labels: Sequence[Label]) -> list[Graded
     rubrics = rubrics_of(suite)
     marked = {label.case.key for label in labels}
     found: dict[str, Graded] = {}
-    for run in islice(_runs_of(suite, output), LATEST_RUNS):
+    for run in islice(runs_of(suite.root, output), LATEST_RUNS):
         for case, passed, doubtful in _graded_in(run):
             if case.rubric in rubrics and case.key not in marked:
                 graded = found.setdefault(case.key, Graded(case))
@@ -75,15 +74,6 @@ def pick(candidates: Sequence[Graded], labels: Sequence[Label], number: int) -> 
         picked[key] = graded.case
     # In the order of their hashes, since the order of picking would give the verdicts away.
     return [picked[key] for key in sorted(picked)]
-
-
-def _runs_of(suite: Suite, output: Path) -> Iterator[RunFolder]:
-    for run in stored_runs(output):
-        try:
-            if suite_of(run) == suite.root.resolve():
-                yield run
-        except InputError:  # Another suite's damaged run is no reason to stop.
-            continue
 
 
 def _graded_in(run: RunFolder) -> Iterator[tuple[Case, bool, bool]]:

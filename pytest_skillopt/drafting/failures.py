@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from pytest_skillopt.core.text import digest, one_line, redact
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.report.wording import unmet
-from pytest_skillopt.runs import suite_of
-from pytest_skillopt.runs.folder import Prediction, stored_runs
+from pytest_skillopt.runs.loading import runs_of
 from pytest_skillopt.suites.splits import family_of
 
 #: A run's predictions, those of its last skill first.
@@ -56,15 +54,9 @@ def find_failure(given: str, why: str, suite: Suite, output: Path) -> Failure:
 
 
 def _of_item(item: Item, why: str, suite: Suite, output: Path) -> Failure:
-    for row in _predictions(suite, output):
+    rows = (row for run in runs_of(suite.root, output) for name in _PREDICTIONS for row in run.predictions(name))
+    for row in rows:
         if row["id"] == item.id and row["status"] == "failed":
             fault = "\n".join(filter(None, [f"It did not meet: {unmet(row)}", item.author_notes, why]))
             return Failure(family_of(item), row["predicted_answer"], item.transcript, fault)
     raise InputError(f"{item.id} has not failed in any run in {output}. Run --skillopt-eval first, or pass --output.")
-
-
-def _predictions(suite: Suite, output: Path) -> Iterator[Prediction]:
-    for run in stored_runs(output):
-        if suite_of(run) == suite.root:
-            for name in _PREDICTIONS:
-                yield from run.predictions(name)

@@ -14,11 +14,8 @@ from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.values import Record, as_list, as_text, scalar
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_DATA_TAGS = {
-    None,
-    "!",
-    *(f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")),
-}
+_DATA_TYPES = ("str", "int", "float", "bool", "null", "map", "seq")
+_DATA_TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in _DATA_TYPES)}
 _TOO_DEEP = f"nested deeper than the limit of {limits.NESTING}. Flatten it"
 _WORDS = {"true": True, "false": False}
 _NULLS = {"", "~", "null", "Null", "NULL"}

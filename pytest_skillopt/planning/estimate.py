@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 from pytest_skillopt.core.calls import Reply
 from pytest_skillopt.core.errors import InputError
@@ -17,12 +17,7 @@ from pytest_skillopt.coverage import evaluation_rollouts, pruning_estimate
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.gate import EvalPlan
-from pytest_skillopt.jobs.small_suite import (
-    items_to_vary,
-    repeat_calls,
-    runnable_items,
-    variation_calls,
-)
+from pytest_skillopt.jobs.small_suite import items_to_vary, repeat_calls, runnable_items, variation_calls
 from pytest_skillopt.models import prices
 from pytest_skillopt.models.specs import Providers
 from pytest_skillopt.skills.document import system_prompt
@@ -33,12 +28,12 @@ CHARS_A_TOKEN = 4
 REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
 #: Less than this leaves no time to start, let alone to call a model.
 SHORTEST_SECONDS = 1.0
+#: A field of `Estimate`. The most is with nothing cached, no early stop and no retry.
+Case = Literal["first_step", "usual", "most"]
 
 
 def _estimate(plan: Plan, registry: Registry) -> Estimate:
-    if plan.suite.settings.train.prune:
-        return pruning_estimate(plan)
-    return estimate_of(plan, registry)
+    return pruning_estimate(plan) if plan.suite.settings.train.prune else estimate_of(plan, registry)
 
 
 def _calls(plan: Plan, registry: Registry, rollouts: Mapping[str, float], optimizer: int = 0) -> Counter[str]:
@@ -47,12 +42,6 @@ def _calls(plan: Plan, registry: Registry, rollouts: Mapping[str, float], optimi
         for role, each in plan.rollout_calls(plan.splits[split], registry).items():
             calls[role] += math.ceil(round(each * number / max(len(plan.splits[split]), 1), 6))
     return +calls
-
-
-def _training_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
-    """The work with the final report."""
-    must_pass = +Counter(plan.rollout_calls(must_pass_items(plan), registry))
-    return _search_and_verdict_calls(plan, registry, work) + must_pass
 
 
 def _search_and_verdict_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
@@ -67,27 +56,17 @@ def _search_and_verdict_calls(plan: Plan, registry: Registry, work: Work) -> Cou
     return _calls(plan, registry, rollouts, work.optimizer)
 
 
-def fewest_calls(plan: Plan, registry: Registry) -> Counter[str]:
-    return _training_calls(plan, registry, _estimate(plan, registry).first_step)
-
-
-def _evaluation_calls(plan: EvalPlan, registry: Registry, *, reruns: bool) -> Counter[str]:
-    passes = plan.passes(reruns=reruns) + evaluation_rollouts(plan, most=reruns) / len(plan.items)
-    return _calls(plan, registry, {split: passes * len(items) for split, items in plan.splits.items()})
-
-
-def usual_calls(plan: Plan, registry: Registry) -> Counter[str]:
+def _planned_calls(plan: Plan, registry: Registry, case: Case) -> Counter[str]:
+    """By role, with the final report."""
+    most = case == "most"
     if isinstance(plan, EvalPlan):
-        return _evaluation_calls(plan, registry, reruns=False)
-    return _training_calls(plan, registry, _estimate(plan, registry).usual)
-
-
-def most_calls(plan: Plan, registry: Registry) -> Counter[str]:
-    """With nothing cached, no early stop and no retry."""
-    if isinstance(plan, EvalPlan):
-        return _evaluation_calls(plan, registry, reruns=True)
-    last_pass = Work() if plan.suite.settings.train.prune else last_pass_work(sizes_of(plan, registry))
-    return _training_calls(plan, registry, _estimate(plan, registry).most + last_pass)
+        passes = plan.passes(reruns=most) + evaluation_rollouts(plan, most=most) / len(plan.items)
+        return _calls(plan, registry, {split: passes * len(items) for split, items in plan.splits.items()})
+    work = getattr(_estimate(plan, registry), case)
+    if most and not plan.suite.settings.train.prune:
+        work += last_pass_work(sizes_of(plan, registry))
+    must_pass = +Counter(plan.rollout_calls(must_pass_items(plan), registry))
+    return _search_and_verdict_calls(plan, registry, work) + must_pass
 
 
 def _items_tokens(plan: Plan, registry: Registry, each: float) -> float:
@@ -123,7 +102,7 @@ def require_enough(plan: Plan, limits: Limits, registry: Registry) -> None:
         raise InputError(f"--skillopt-max-time {limits.seconds:g} is too short for one step. Allow more time.")
     if plan.mode != "train" or plan.picked or not limits:
         return
-    calls = fewest_calls(plan, registry)
+    calls = _planned_calls(plan, registry, "first_step")
     needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
     less = " For less, lower train.variations or train.repeats." if plan.suite.is_small else ""
     if limits.calls is not None and limits.calls < calls.total():
@@ -149,15 +128,16 @@ def _report_name(plan: Plan) -> str:
 def figures(plan: Plan, registry: Registry) -> dict[str, Any]:
     """The dry run, for a program."""
 
-    def priced(calls: Counter[str]) -> dict[str, Any]:
+    def priced(case: Case) -> dict[str, Any]:
+        calls = _planned_calls(plan, registry, case)
         return {"calls": calls.total(), "by_role": dict(calls), "cost": likely_cost(plan, calls, registry)}
 
     return {
         "name": plan.suite.name,
         "items": {split: len(items) for split, items in plan.splits.items()},
         "models": {role: str(spec) for role, spec in plan.models.items()},
-        "usually": priced(usual_calls(plan, registry)),
-        "at_most": priced(most_calls(plan, registry)),
+        "usually": priced("usual"),
+        "at_most": priced("most"),
         "warnings": [from_here(line) for line in (*plan.notes, *plan.suite.warnings)],
     }
 
@@ -171,6 +151,7 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         price = "cost unknown" if cost is None else f"about ${cost:,.2f}"
         return f"{count(calls.total(), 'call')} ({by_role}), {price}"
 
+    usually = priced(_planned_calls(plan, registry, "usual"))
     rows = {
         "skill": str(plan.skill_path),
         "items": ", ".join(f"{split} {len(items)}" for split, items in plan.splits.items()),
@@ -178,26 +159,25 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
     }
     if plan.mode == "train":
         rows["search"] = f"{plan.suite.settings.train.search}, in up to {count(sizes_of(plan, registry).steps, 'step')}"
-        rows["one step"] = f"{priced(fewest_calls(plan, registry))}, with the {_report_name(plan)}"
-        rows["usually"] = priced(usual_calls(plan, registry))
+        rows["one step"] = f"{priced(_planned_calls(plan, registry, 'first_step'))}, with the {_report_name(plan)}"
+        rows["usually"] = usually
     if plan.mode == "train" and plan.suite.is_small:
         train, varied = plan.suite.settings.train, len(items_to_vary(plan, registry))
         rows["items"] = f"{len(runnable_items(plan))} that can be run, too few to hold any out, so all are trained on"
-        rows["of which"] = (
-            f"{priced(repeat_calls(plan, registry))}, for {count(train.repeats, 'repeat')} (train.repeats)"
-        )
+        repeats = count(train.repeats, "repeat")
+        rows["of which"] = f"{priced(repeat_calls(plan, registry))}, for {repeats} (train.repeats)"
         if varied:
             written = count(varied * train.variations, "variation")
             rows["and"] = f"{priced(variation_calls(plan, registry))}, for {written} (train.variations=0 for none)"
     if isinstance(plan, EvalPlan) and plan.baseline:
         rows["baseline"] = plan.baseline.source
-        rows["usually"] = f"{priced(usual_calls(plan, registry))}, and reruns of items that change"
+        rows["usually"] = f"{usually}, and reruns of items that change"
     if isinstance(plan, EvalPlan) and plan.suite.settings.evaluation.measures_coverage:
         rows["coverage"] = f"of {count(len(parts_of(plan.skill)), 'part')}"
-        rows["usually"] = priced(usual_calls(plan, registry))
+        rows["usually"] = usually
     if plan.mode == "train" and plan.suite.settings.train.prune:
         rows["search"] = f"prune {count(len(parts_of(plan.skill)), 'part')}"
         del rows["one step"]
-    rows["at most"] = f"{priced(most_calls(plan, registry))}, without retries"
+    rows["at most"] = f"{priced(_planned_calls(plan, registry, 'most'))}, without retries"
     rows["files"] = str(plan.output / plan.suite.name)
     return [f"{plan.suite.name}: {plan.mode}", *(f"  {name:<10}{text}" for name, text in rows.items())]

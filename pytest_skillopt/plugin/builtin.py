@@ -34,9 +34,7 @@ from pytest_skillopt.suites.evals_json import EvalsReader, SeparateEvalsReader
 from pytest_skillopt.suites.native import GrownReader, NativeReader
 from pytest_skillopt.suites.python_tests import PythonTestReader
 from pytest_skillopt.suites.trigger_reader import TriggerReader
-from pytest_skillopt.training.search import Search
-from pytest_skillopt.training.searches.race import RaceSearch
-from pytest_skillopt.training.searches.skillopt import SkillOptSearch
+from pytest_skillopt.training import SEARCHES, Search
 
 # Called last, so that every other plugin can replace what is here.
 last = HookimplMarker("pytest")(trylast=True)
@@ -85,7 +83,7 @@ def pytest_skillopt_checks() -> Mapping[str, CheckType]:
 
 @last
 def pytest_skillopt_searches() -> Mapping[str, Search]:
-    return {"race": RaceSearch(), "skillopt": SkillOptSearch()}
+    return SEARCHES
 
 
 @last

@@ -24,12 +24,8 @@ class TwoRuns:
     #: A sentence for each run that did not finish.
     stops: list[str]
 
-    @property
-    def sentence(self) -> str:
-        return wording.comparison_sentence(self.shared, "shared")
-
     def lines(self) -> list[str]:
-        lines = [f"{self.shared.verdict}: {self.sentence}"]
+        lines = [f"{self.shared.verdict}: {wording.comparison_sentence(self.shared, 'shared')}"]
         lines += [f"  {text}" for text in self.stops]
         lines += [f"  {name}: {run.path}" for name, run in (("first", self.first), ("second", self.second))]
         for word, change in (("fixed", (0, 1)), ("broke", (1, 0))):
@@ -51,11 +47,11 @@ def compare_runs(first: RunRecord, second: RunRecord) -> TwoRuns:
     # An original that was not scored lies in a split that training sees.
     kinship = Kinship(copies, seen=set(copies.values()) - answers.keys())
     shared = compare(answers, kinship=kinship)
+    if shared is None:
+        raise InputError(f"all items that {first.path} and {second.path} share are copies of others. Add new items.")
     unsure = _caveats(first, second, len(earlier) + len(later) - 2 * len(pairs))
     if repeated := len(copies.keys() & answers.keys()):
         unsure.append(f"{count(repeated, 'item')} that copy another add nothing to the verdict.")
-    if shared is None:
-        raise InputError(f"all items that {first.path} and {second.path} share are copies of others. Add new items.")
     return TwoRuns(first, second, pairs, shared, unsure, stops)
 
 

@@ -47,6 +47,14 @@ def suite_of(folder: RunFolder) -> Path:
     return folder.at(load_manifest(folder).suite_path)
 
 
+def runs_of(suite: Path, output: Path) -> Iterator[RunFolder]:
+    """A suite's runs under an output folder, newest first. Another suite's damaged run is no reason to stop."""
+    for folder in stored_runs(output):
+        with suppress(InputError):
+            if suite_of(folder) == suite.resolve():
+                yield folder
+
+
 class _History(Stored):
     steps: list[Step] = []
 

@@ -25,8 +25,8 @@ from pytest_skillopt.training.race import score_first_skill
 from pytest_skillopt.training.search import search_of
 from pytest_skillopt.training.shrink import LastPass
 from pytest_skillopt.training.stages.optimizer import Optimizer
+from pytest_skillopt.training.stages.transcripts import describe_target
 from pytest_skillopt.training.table import ScoreTable
-from pytest_skillopt.training.target import describe_target
 
 
 async def train(run: Run) -> None:

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 from pytest_skillopt.core.errors import InputError, StopReason, nearest
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
+from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.jobs.small_suite import runnable_items, writes_lines
 from pytest_skillopt.training.work import Estimate, Sizes, Work
 
 if TYPE_CHECKING:
@@ -43,3 +45,16 @@ def search_of(suite: Suite, registry: Registry) -> Search:
     if not isinstance(search, Search):
         raise InputError(f"{suite.root}: unknown train.search {name!r}. {nearest(name, registry.searches)}")
     return search
+
+
+def sizes_of(plan: Plan, registry: Registry) -> Sizes:
+    small = plan.suite.is_small
+    train, validation = len(plan.splits["train"]), len(plan.splits["val"])
+    validation += sum(item.must_pass for item in plan.splits["train"])  # They choose among candidates too.
+    if small:
+        train = validation = len(runnable_items(plan))
+    return Sizes(train, validation, plan.suite.settings, writes_lines(plan, registry), small)
+
+
+def estimate_of(plan: Plan, registry: Registry) -> Estimate:
+    return search_of(plan.suite, registry).estimate(sizes_of(plan, registry))

@@ -11,9 +11,7 @@ from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import Stage
 from pytest_skillopt.training.search import Search
-from pytest_skillopt.training.stages.epoch_end import new_notes, slow_update
-from pytest_skillopt.training.stages.patches import aggregate, edit_budget, reflect, select
-from pytest_skillopt.training.stages.rewrite import rewrite_from_minibatches, rewrite_from_suggestions
+from pytest_skillopt.training.stages import paper
 from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.work import Estimate, Sizes, Work
 
@@ -62,7 +60,7 @@ class _Loop:
     async def _step(self, epoch: int, batch: Sequence[Item]) -> Scores:
         self._optimizer.step += 1
         self._steps_without_gain += 1
-        budget = edit_budget(self._settings.optimizer, self._optimizer.step, self._sizes.steps)
+        budget = paper.edit_budget(self._settings.optimizer, self._optimizer.step, self._sizes.steps)
         scores = await self._training.score(self._current, batch, "rollout")
         edits = await self._edits(list(scores.values()), budget)
         await self._gate(edits, scores, Stage(epoch, "step", budget))
@@ -71,14 +69,14 @@ class _Loop:
     async def _edits(self, outcomes: Sequence[Outcome], budget: int) -> list[Edit]:
         optimizer, skill, mode = self._optimizer, self._current.skill, self._settings.optimizer.skill_update_mode
         if mode == "full_rewrite_minibatch":
-            return await rewrite_from_minibatches(optimizer, skill, outcomes)
-        merged = await aggregate(optimizer, skill, await reflect(optimizer, skill, outcomes, budget))
+            return await paper.rewrite_from_minibatches(optimizer, skill, outcomes)
+        merged = await paper.aggregate(optimizer, skill, await paper.reflect(optimizer, skill, outcomes, budget))
         new = [edit for edit in merged.edits if not optimizer.rejections.bars(edit, skill)]
         # An edit that cannot be applied must not take up the budget. With no other, its refusal is recorded.
         usable = [edit for edit in new if self._training.propose(self._current, [edit]).edits]
-        edits = await select(optimizer, skill, usable or new, budget, ranked=merged.ranked)
+        edits = await paper.select(optimizer, skill, usable or new, budget, ranked=merged.ranked)
         if mode == "rewrite_from_suggestions":
-            return await rewrite_from_suggestions(optimizer, skill, edits)
+            return await paper.rewrite_from_suggestions(optimizer, skill, edits)
         return edits
 
     async def _gate(self, edits: Sequence[Edit], shown: Scores, stage: Stage) -> None:
@@ -106,9 +104,10 @@ class _Loop:
             # The epoch's first rollouts were made with its earliest skill.
             sample = [outcome.item for outcome in seen.values()][: settings.slow_update_samples]
             after = await self._training.score(current, sample, "slow update")
-            guidance = await slow_update(optimizer, current.skill, seen, after)
+            guidance = await paper.slow_update(optimizer, current.skill, seen, after)
         if settings.use_meta_skill and epoch < self._settings.train.num_epochs:
-            optimizer.notes = await new_notes(optimizer, current.skill, [change.edit for change in current.changes])
+            accepted = [change.edit for change in current.changes]
+            optimizer.notes = await paper.new_notes(optimizer, current.skill, accepted)
         facts = {"epoch": epoch, "meta_skill": optimizer.notes, "fallbacks": optimizer.take_fallbacks()}
         self._training.history.folder.write_json(f"phases/epoch_{epoch:02d}.json", facts)
         if guidance:

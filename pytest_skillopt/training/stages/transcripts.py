@@ -1,4 +1,4 @@
-"""Train outcomes as the optimizer reads them."""
+"""Train items, their outcomes and the target, as the optimizer reads of them."""
 
 from __future__ import annotations
 
@@ -7,12 +7,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from pytest_skillopt.core.extensions import CheckType
-from pytest_skillopt.core.text import clip, tagged
+from pytest_skillopt.core.text import clip, redact, tagged
 from pytest_skillopt.core.types import Item, Outcome, Status, conversation_text
+from pytest_skillopt.execution.plan import Plan
 
 T = TypeVar("T")
 
 TEXT_CHARS, STEP_CHARS, TRAJECTORY_CHARS = 4000, 1200, 12_000
+_AGENTS = {
+    "chat": "It gets the skill as its system prompt and gives one reply. It has no tools, and can open no file.",
+    "tools": "It gets the skill as its system prompt, and works in a folder with tools.",
+    "program": "It is a program or a coding agent that is given the skill's files, and works in a folder.",
+    "bridge": "It acts on a device or in another program.",
+}
 
 
 def chunks(values: Sequence[T], size: int) -> list[Sequence[T]]:
@@ -60,3 +67,18 @@ def _task(item: Item, prompt: str, more: Mapping[str, str]) -> str:
         "author_notes": clip(item.author_notes, TEXT_CHARS),
     }
     return tagged("task", "\n".join(tagged(tag, text) for tag, text in parts.items() if text))
+
+
+def describe_target(plan: Plan) -> str:
+    """What it is and can do."""
+    spec, settings = plan.models["target"], plan.suite.settings
+    lines = [f"It is {redact(str(spec))}."]
+    if settings.agent.train_description:
+        lines.append("The text to improve is only the skill's description, from which it decides whether to load it.")
+    else:
+        lines.append(_AGENTS.get(plan.agent, f"It works as the agent {plan.agent!r}."))
+    if plan.agent == "tools":
+        lines.append(f"Its tools: {', '.join(settings.agent.tools)}.")
+    if spec.max_tokens:
+        lines.append(f"Its reply is cut off after {spec.max_tokens:,} tokens.")
+    return " ".join(lines)

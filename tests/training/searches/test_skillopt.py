@@ -5,7 +5,7 @@ import re
 import pytest
 
 from pytest_skillopt.core.settings.training import OptimizerSettings
-from pytest_skillopt.training.stages.patches import edit_budget
+from pytest_skillopt.training.stages.paper import edit_budget
 from tests.support import hidden_rules
 from tests.support.hidden_rules import HARMFUL, TOPICS, rule
 from tests.support.in_process import train

@@ -1,4 +1,7 @@
-"""From a batch's outcomes to the edits of one step: reflect on minibatches, aggregate their patches, select."""
+"""The requests of the SkillOpt paper's loop, in its order: reflect, aggregate, select, rewrite, and an epoch's end.
+
+A rewrite comes back as the edits that make it.
+"""
 
 from __future__ import annotations
 
@@ -9,15 +12,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from pytest_skillopt.core.settings.training import OptimizerSettings
+from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.threads import gather
-from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
+from pytest_skillopt.core.types import Edit, Outcome, Scores, Skill, Status
+from pytest_skillopt.skills.edits import (
+    SLOW_UPDATE,
+    apply_edits,
+    edits_between,
+    rewriting,
+    slow_guidance,
+    without_repeats,
+)
 from pytest_skillopt.training.stages.lessons import draw_lessons
 from pytest_skillopt.training.stages.memory import gist
-from pytest_skillopt.training.stages.optimizer import Optimizer, edits_as_json, edits_in
+from pytest_skillopt.training.stages.optimizer import Optimizer, Sections, edits_as_json, edits_in
 from pytest_skillopt.training.stages.transcripts import chunks, transcripts
 
 #: The most edits that the autonomous scheduler may choose, as a multiple of the learning rate.
 AUTONOMOUS_REACH = 4
+#: The last pass pays for each edit, so a rewrite with more changed passages is one edit.
+MOST_HUNKS = 8
+NOTES_CHARS = 2000
+FIXED_SHOWN = 4
 
 
 @dataclass(frozen=True)
@@ -119,3 +135,76 @@ def _ranked(reply: Mapping[str, Any], edits: Sequence[Edit]) -> list[Edit]:
         return [numbered[str(number)] for number in ranking if str(number) in numbered]
     known = {gist(edit): edit for edit in edits}
     return [known[gist(edit)] for edit in edits_in(reply) if gist(edit) in known]
+
+
+async def rewrite_from_suggestions(optimizer: Optimizer, skill: Skill, suggestions: Sequence[Edit]) -> list[Edit]:
+    if not suggestions:
+        return []
+    return await _rewrite(optimizer, skill, {"suggested_edits": edits_as_json(suggestions)}, suggestions)
+
+
+async def rewrite_from_minibatches(optimizer: Optimizer, skill: Skill, outcomes: Sequence[Outcome]) -> list[Edit]:
+    """A draft for each minibatch of failures, then drafts joined in groups until one is left."""
+    gradient = optimizer.settings.gradient
+
+    async def draft(minibatch: Sequence[Outcome]) -> list[Edit]:
+        return await _rewrite(
+            optimizer, skill, {"failures": transcripts(minibatch)}, [], optimizer.missing_texts(*minibatch)
+        )
+
+    async def join(group: Sequence[list[Edit]]) -> list[Edit]:
+        if len(group) == 1:
+            return group[0]
+        shown = "\n".join(tagged("draft", apply_edits(skill, edits)[0].body) for edits in group)
+        return await _rewrite(optimizer, skill, {"drafts": shown}, group[0])
+
+    failures = [outcome for outcome in outcomes if outcome.status is Status.FAILED]
+    written = await gather(map(draft, chunks(failures, gradient.minibatch_size)))
+    drafts = [edits for edits in written if edits]
+    while len(drafts) > 1:
+        drafts = await gather(map(join, chunks(drafts, gradient.merge_batch_size)))
+    return drafts[0] if drafts else []
+
+
+async def _rewrite(
+    optimizer: Optimizer, skill: Skill, sections: Sections, fallback: Sequence[Edit], wanted: Sequence[str] = ()
+) -> list[Edit]:
+    reply = await optimizer.consult("rewrite", skill, sections, wants="skill", wanted=wanted) or {}
+    if isinstance(text := reply.get("skill"), str) and text.strip():
+        whole = rewriting(skill, text)
+        edits = edits_between(skill.body, whole.content)
+        return edits if len(edits) <= MOST_HUNKS else [whole]
+    optimizer.fell_back("rewrite", "applied the edits as a patch")
+    return list(fallback) or edits_in(reply)
+
+
+async def slow_update(optimizer: Optimizer, skill: Skill, before: Scores, after: Scores) -> list[Edit]:
+    """Guidance from train items at the epoch's end, set beside how they did earlier in it."""
+    passed = {key: outcome.hard for key, outcome in before.items() if outcome.scored}
+    failing = [now for now in after.values() if now.scored and not now.hard]
+    worse = [now for now in failing if passed.get(now.item.id)]
+    stuck = [now for now in failing if not passed.get(now.item.id)]
+    better = [now for key, now in after.items() if now.hard and passed.get(key) == 0]
+    if not failing:
+        return []
+    sections = {
+        "current_guidance": slow_guidance(skill),
+        "got_worse": transcripts(worse),
+        "still_failing": transcripts(stuck),
+        "got_better": transcripts(better[:FIXED_SHOWN]),
+    }
+    reply = await optimizer.consult("slow_update", skill, sections, wants="guidance") or {}
+    if not isinstance(guidance := reply.get("guidance"), str):
+        optimizer.fell_back("slow_update", "kept the current guidance")
+        return []
+    guidance = without_repeats(guidance, skill)
+    return [Edit(SLOW_UPDATE, content=guidance)] if guidance.strip() else []
+
+
+async def new_notes(optimizer: Optimizer, skill: Skill, accepted: Sequence[Edit]) -> str:
+    record = {"edits_that_helped": edits_as_json(accepted)}
+    reply = await optimizer.consult("meta_skill", skill, record, wants="meta_skill") or {}
+    if isinstance(notes := reply.get("meta_skill"), str):
+        return clip(notes, NOTES_CHARS)
+    optimizer.fell_back("meta_skill", "kept the earlier notes")
+    return optimizer.notes
