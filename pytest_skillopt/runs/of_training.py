@@ -29,7 +29,7 @@ class EditRecord(EditText):
     """An edit that was kept, or that the last pass took out."""
 
     step: int
-    #: Validation items that were measured to fail without the edit, and that pass under the exported skill.
+    #: Train and validation items that were measured to fail without the edit, and that pass under the exported skill.
     fixed: list[str]
     broke: list[str]
     #: Whether `fixed` names any.

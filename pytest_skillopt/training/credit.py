@@ -12,7 +12,9 @@ from pytest_skillopt.training.context import Training
 
 def kept_edits(training: Training, needed_by: Mapping[Edit, Sequence[str]]) -> list[EditRecord]:
     best, table = training.best, training.table
-    passing = {key for key, outcome in table.scores(best).items() if outcome.hard}
+    passing = {
+        key for key, outcome in table.scores(best, [*training.validation, *training.train]).items() if outcome.hard
+    }
     records = []
     for change in best.changes:
         fixed, broke = needed_by.get(change.edit, ()), tuple[str, ...]()

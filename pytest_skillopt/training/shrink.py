@@ -1,4 +1,4 @@
-"""The last pass: take out the changes that do harm or that validation does not miss, and credit the others.
+"""The last pass: take out the changes that do harm or that no train or validation item misses, and credit the others.
 
 It only adds rows to the score table. A shorter skill is exported if the table then shows it to be no worse.
 """
@@ -14,17 +14,18 @@ from pytest_skillopt.core.types import Edit, Item
 from pytest_skillopt.evidence import confirm, fails, passes
 from pytest_skillopt.evidence.confirming import MARGIN, Draw
 from pytest_skillopt.evidence.similarity import Similarity, edit_text, item_text, outcome_text
+from pytest_skillopt.suites.splits import is_runnable
 from pytest_skillopt.training.candidates import Candidate, Change
 from pytest_skillopt.training.context import OutOfRollouts, Training
-from pytest_skillopt.training.work import last_pass_work
+from pytest_skillopt.training.work import MOST_SWEPT, last_pass_work
 
 #: The items on which a change is tried: those that it most likely fixed, and those that it most likely broke.
 PROBES = 3
-#: Each pass scores one shorter skill on all of validation.
-PASSES = 3
+#: Each pass scores one shorter skill on train and then, if it loses nothing there, on validation.
+PASSES = 4
 #: The changes that are looked at, the latest first. Earlier ones stay.
 MOST_CHANGES = 32
-#: For an item that nothing points to. Among dozens of those, one may fail a few times running by chance.
+#: For a pass over a whole split. Among dozens of items, one may fail a few times running by chance.
 STRICT_MARGIN = MARGIN + 2
 
 
@@ -41,7 +42,10 @@ class LastPass:
 
     async def run(self) -> None:
         training = self._training
-        training.most_rollouts = training.rollouts + last_pass_work(training.sizes).validation
+        work = last_pass_work(training.sizes)
+        training.most_rollouts = training.rollouts + work.train + work.validation
+        # On a few validation items, a mere probe would be scored in full and win by its smaller diff.
+        self._table.is_open = False
         with suppress(OutOfRollouts):
             mixed = await self._mixed_loser() if self._settings.use_blame else None
             if not (mixed and await self._shrink(mixed)):
@@ -74,8 +78,11 @@ class LastPass:
             shorter = candidate.without(dropping, "last pass")
             if not dropping or shorter is None or not self._training.guards.fits(shorter.skill):
                 break
-            tried.add(shorter.key)
-            lost = await self._lost_items(candidate, shorter)
+            lost = await self._lost_train_items(candidate, shorter, dropping)
+            if not lost:
+                tried.add(shorter.key)
+                self._table.admit(shorter)
+                lost = await self._lost_items(candidate, shorter)
             restored = await self._restore(candidate, dropping, lost, len(dropping))
             if not restored and self._settings.use_blame:
                 # A good change looks useless while a harmful one overrules it.
@@ -104,19 +111,12 @@ class LastPass:
             return False
         needed = []
         for item in self._likeliest_fixed(candidate, change)[:PROBES]:
-            margin = MARGIN if self._is_about(candidate, change, item) else STRICT_MARGIN
-            if await confirm(draw, candidate, shorter, item, margin):
+            if await confirm(draw, candidate, shorter, item):
                 needed.append(item.id)
             if len(needed) > harmed:
                 self.needed_by[change.edit] = needed
                 return False
         return True
-
-    def _is_about(self, candidate: Candidate, change: Change, item: Item) -> bool:
-        """Whether the edit shares a word with the item that not every validation item has."""
-        outcomes = self._table.scores(candidate)
-        similarity = Similarity([outcome_text(outcome) for outcome in outcomes.values()])
-        return similarity.to(edit_text(change.edit))[list(outcomes).index(item.id)] > 0
 
     def _broken_since(self, candidate: Candidate, change: Change) -> list[Item]:
         """Items that fail now, and were not known to fail before the change."""
@@ -133,6 +133,25 @@ class LastPass:
         similarity = Similarity([outcome_text(outcome) for outcome in outcomes])
         text = " ".join(edit_text(change.edit) for change in changes)
         return [items[index] for index in similarity.ranked(text)]
+
+    async def _lost_train_items(
+        self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Change]
+    ) -> list[Item]:
+        """Validation may lack a topic that train has. Of a large split, those most like the changes are tried."""
+        training, deciding = self._training, {item.id for item in self._table.deciding}
+        items = [item for item in training.train if item.id not in deciding and is_runnable(item)]
+        text = " ".join(edit_text(change.edit) for change in dropping)
+        items = [items[index] for index in Similarity(list(map(item_text, items))).ranked(text)[:MOST_SWEPT]]
+        await training.score(shorter, items, "last pass")
+        missed = [item for item in items if self._table.value(shorter, item) != 1]
+
+        async def is_lost(item: Item) -> bool:
+            if not await passes(training.draw, candidate, item):
+                return False
+            # An item that cannot be scored has not shown that it does without them.
+            return self._table.value(shorter, item) is None or await fails(training.draw, shorter, item, STRICT_MARGIN)
+
+        return [item for item, lost in zip(missed, await gather(map(is_lost, missed)), strict=True) if lost]
 
     async def _lost_items(self, candidate: Candidate, shorter: Candidate) -> list[Item]:
         """Score the shorter skill, and run again each item that it seems to have lost."""

@@ -51,12 +51,18 @@ class ScoreTable:
         self._validation, self._settings = validation, settings
         self._soft_weight = {"hard": 0.0, "soft": 1.0, "mixed": settings.gate_mixed_weight}[settings.gate_metric]
         self._candidates = {first.key: first}
+        #: Whether a candidate that is scored may thereby become the best. If not, it must be admitted.
+        self.is_open = True
         self._rows: defaultdict[str, dict[str, list[Outcome]]] = defaultdict(dict)
 
     def add(self, candidate: Candidate, outcome: Outcome) -> None:
         """Record the candidate's next repeat of an item."""
-        self._candidates.setdefault(candidate.key, candidate)
+        if self.is_open:
+            self.admit(candidate)
         self._rows[candidate.key].setdefault(outcome.item.id, []).append(outcome)
+
+    def admit(self, candidate: Candidate) -> None:
+        self._candidates.setdefault(candidate.key, candidate)
 
     def repeats(self, candidate: Candidate, item: Item) -> Sequence[Outcome]:
         return [self._disputes.without(outcome) for outcome in self._rows[candidate.key].get(item.id, ())]

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 from pytest_skillopt.core.settings import Settings
 
+#: The train items on which the last pass tries a shorter skill.
+MOST_SWEPT = 200
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -63,4 +66,5 @@ def last_pass_work(sizes: Sizes) -> Work:
     settings = sizes.settings.optimizer
     if not (settings.use_blame or settings.use_shrink):
         return Work()
-    return Work(validation=4 * sizes.validation + 200)
+    swept = 0 if sizes.small else min(sizes.train, MOST_SWEPT)
+    return Work(train=6 * swept, validation=4 * sizes.validation + 200)

@@ -29,6 +29,16 @@ def test_shrink_removes_an_edit_that_a_kept_one_was_placed_after(suite):
     )
 
 
+@pytest.mark.parametrize("validated", [1, 3])
+def test_a_rule_that_only_train_items_need_is_kept(tmp_path, validated):
+    splits = hidden_rules.splits(2, 1, 1) | {"val": hidden_rules.items("val", 1, TOPICS[:validated])}
+    reply = appends("- Smile.", *map(rule, TOPICS))
+    trained = train(write_suite(tmp_path / "desk", splits), optimizer_says(reply), "train.num_epochs=1")
+    assert [edit["content"] for edit in trained.result["removed"]] == ["- Smile."]
+    assert trained.result["held_out"]["best"]["passed"] == 8
+    assert trained.result["edits"][-1]["fixed"][0].startswith("train-addresses")
+
+
 def test_shrink_keeps_one_of_two_edits_that_say_the_same(suite):
     reply = appends(rule("repairs"), f"{rule('repairs')} Always.", "- Smile.", rule("refunds"))
     trained = train(suite, optimizer_says(reply), "train.num_epochs=1")
