@@ -33,12 +33,12 @@ from pytest_skillopt.core.types import Skill as Skill
 from pytest_skillopt.core.types import Status as Status
 from pytest_skillopt.core.types import Verdict as Verdict
 from pytest_skillopt.envs.environment import Environment as Environment
-from pytest_skillopt.gate.promotion import promote as promote
 from pytest_skillopt.harvest.transcripts import TranscriptFile as TranscriptFile
 from pytest_skillopt.harvest.transcripts import TranscriptReader as TranscriptReader
 from pytest_skillopt.harvest.transcripts import Turn as Turn
 from pytest_skillopt.plugin.api import Result as Result
 from pytest_skillopt.plugin.api import evaluate as evaluate
+from pytest_skillopt.plugin.api import promote as promote
 from pytest_skillopt.plugin.api import train as train
 from pytest_skillopt.runs import Decision as Decision
 from pytest_skillopt.runs import RunRecord as RunRecord

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import random
 import re
 from collections.abc import Collection, Mapping
 
@@ -43,7 +44,10 @@ class Trigger(Agent):
         others = given or {other: text for other, text in OTHER_SKILLS.items() if other != name}
         if isinstance(cli := attempt.target.provider, AgentCli):
             return await _watch(cli, attempt, others)
-        skills = dict(sorted({**others, name: description_of(attempt.skill)}.items()))
+        listed = sorted({**others, name: description_of(attempt.skill)}.items())
+        if attempt.repeat:  # The body is not shown, so only another order makes a rerun new evidence.
+            random.Random(attempt.repeat).shuffle(listed)
+        skills = dict(listed)
         request = Request.of(
             INSTRUCTIONS.format(skills="\n".join(f"- {one}: {' '.join(text.split())}" for one, text in skills.items())),
             QUESTION.format(query=attempt.item.prompt),

@@ -9,8 +9,8 @@ from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import printable
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.execution.options import GateOptions
-from pytest_skillopt.gate import Promotion
-from pytest_skillopt.plugin.api import Choices, run_job
+from pytest_skillopt.gate import Promotion, suite_beside
+from pytest_skillopt.plugin.api import Choices, promotion_of, run_job
 from pytest_skillopt.report import wording
 from pytest_skillopt.runs.folder import PICKED_FOLDER
 from pytest_skillopt.runs.trained_skill import write_folder
@@ -35,8 +35,8 @@ def judged(promotion: Promotion, picked: Skill, choices: Choices) -> Promotion:
     write_folder(record.folder, PICKED_FOLDER, picked, promotion.skill_path)
     say("Scoring the chosen changes with the run's models.")
     choices = {**choices, "output": record.path.parent.parent}
-    scored = run_job(record.suite_path, GateOptions(), choices, overrides=record.manifest.overrides, picked=picked)
+    scored = run_job(suite_beside(record.folder), GateOptions(), choices, like=record.folder, picked=picked)
     say(*wording.usage_lines(scored.usage), f"report: {scored.path / 'report.html'}")
     if not scored.is_complete:
         raise Stopped(StopReason.BACKEND, f"nothing was changed, since the scoring stopped: {scored.message}")
-    return Promotion(scored.folder)
+    return promotion_of(scored.folder)

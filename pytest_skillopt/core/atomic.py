@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import time
 import uuid
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,28 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from None  # The scratch name means nothing to a user.
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_all_or_none(contents: Mapping[Path, bytes]) -> None:
+    """Replace several files, each keeping its mode. If one cannot be written, those before it are put back."""
+    earlier = {path: (path.read_bytes(), path.stat().st_mode) for path in contents if path.exists()}
+    written: list[Path] = []
+    try:
+        for path, data in contents.items():
+            written.append(path)
+            write_atomically(path, data)
+    except BaseException:
+        for path in written:
+            if path not in earlier:
+                with suppress(OSError):
+                    path.unlink()
+            elif path.read_bytes() != earlier[path][0]:
+                write_atomically(path, earlier[path][0])
+        raise
+    finally:
+        for path in earlier.keys() & written:
+            with suppress(OSError):
+                path.chmod(earlier[path][1])
 
 
 def _replace(scratch: Path, path: Path) -> None:

@@ -19,6 +19,8 @@ MOST_ROUNDS = len(WORTH_A_ROUND)
 MOST_ADDED = 50
 #: The least fall in an item's pass rate that takes it from reliably passing to reliably failing.
 COLLAPSE = 0.75
+#: As a share of the items that passed.
+FAR_WORSE = 0.2
 
 #: The baseline's skill, then the skill under test.
 Pair = tuple[Tally, Tally]
@@ -51,6 +53,15 @@ class Judgement:
 
 def changed(pair: Pair) -> bool:
     return any(_falls(pair))
+
+
+def fell(pair: Pair) -> bool:
+    return max(_falls(pair), default=0) > 0
+
+
+def is_far_worse(passed: float, lost: float) -> bool:
+    """Whether a loss of so many items is more than a suite may shed unasked."""
+    return lost > 0 and lost >= max(FAR_WORSE * passed, min(2, passed))
 
 
 def _falls(pair: Pair) -> list[float]:
@@ -159,4 +170,4 @@ def _lesser_change(first: Pair, again: Pair, spread: bool) -> Change:
     if _falls(again) == _falls(first) and max(_falls(again)) <= 0:
         return Change.FIXED
     steady_now = again[0].checks == again[1].checks and not changed((first[1], again[1]))
-    return Change.DRIFTED if steady_now and max(_falls(first)) > 0 else Change.FLAKY
+    return Change.DRIFTED if steady_now and fell(first) else Change.FLAKY

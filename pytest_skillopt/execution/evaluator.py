@@ -13,6 +13,7 @@ from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Outcome, Scores, Skill, Status
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.rollouts import Runner
+from pytest_skillopt.skills.wordings import Wording, with_comments
 
 #: So many errors before any score mean that no request can work.
 HOPELESS_ERRORS = 8
@@ -111,14 +112,22 @@ class Evaluator:
         return tally.kept
 
     async def again(
-        self, skill: Skill, items: Sequence[Item], number: int, phase: str = "", *, series: int = 0, fresh: bool = False
+        self,
+        skill: Skill,
+        items: Sequence[Item],
+        number: int,
+        phase: str = "",
+        *,
+        series: int = 0,
+        fresh: bool = False,
+        wording: Wording = with_comments,
     ) -> Scores:
         """The items once more. Each `number` has its own wording, so it is new evidence even at temperature 0.
 
         Another `series` shares no cached reply with this one. Errors are the caller's to judge. With no `phase` it
         goes on beside the one that is being shown.
         """
-        worded, repeat = reworded(skill, number), series + number
+        worded, repeat = wording(skill, number), series + number
         return await self(worded, items, phase, repeat=repeat, tolerant=True, fresh=fresh, quiet=not phase)
 
     def _limit_errors(self, tally: _Tally, total: int, phase: str) -> None:
@@ -126,8 +135,3 @@ class Evaluator:
         allowed = max(1, self._plan.suite.settings.evaluation.max_error_rate * total)
         if errors > allowed or (not tally.scored and errors >= min(total, HOPELESS_ERRORS)):
             raise Stopped(StopReason.BACKEND, f"{errors} of {total} rollouts errored ({phase}): {tally.errors[-1]}")
-
-
-def reworded(skill: Skill, times: int) -> Skill:
-    """The skill with empty comments added: a change of text that means nothing."""
-    return skill.with_body(skill.body + "\n<!-- -->" * times) if times else skill

@@ -33,6 +33,8 @@ class GateOptions:
     record: bool = False
     #: Score the baseline's skill on today's models and settings rather than its own.
     todays_settings: bool = False
+    #: What the user lets through in so many words: items' ids, addresses and "lower-score".
+    accept: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

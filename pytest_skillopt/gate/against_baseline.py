@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from pytest_skillopt.core.atomic import to_json
-from pytest_skillopt.core.errors import Stopped, StopReason
 from pytest_skillopt.core.text import count
-from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import judge
-from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND, Change, Judgement, Pair
+from pytest_skillopt.evidence.regression import DROP_ALPHA, MOST_ROUNDS, Change, Judgement, Pair, is_far_worse
+from pytest_skillopt.evidence.statistics import sign_test
 from pytest_skillopt.evidence.tally import Tally, score
-from pytest_skillopt.gate.baseline_models import USE_TODAYS, changed_settings
+from pytest_skillopt.gate.baseline_models import changed_settings
 from pytest_skillopt.gate.plan import EvalPlan
+from pytest_skillopt.gate.reruns import Reruns, on_its_own_settings
 from pytest_skillopt.jobs import manifest
 from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_an_answer, require_scored, worst
 from pytest_skillopt.jobs.run import Run
@@ -21,12 +21,15 @@ from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, prediction
 from pytest_skillopt.runs.of_evaluation import BaselineFacts, Gate, ItemChange, Passes
 from pytest_skillopt.suites.baseline import Baseline, item_hash
 
-#: Reruns are numbered apart from repeats, so that neither takes the other's cached replies.
-FIRST_RERUN = 1000
-
 
 def model_names(plan: EvalPlan) -> dict[str, str]:
     return {role: name for role, name in manifest.model_names(plan).items() if role in ("target", "grader")}
+
+
+def _is_clear(passed: float, losses: Mapping[str, float]) -> bool:
+    """Whether the losses are large, and outnumber the gains. Flaky items give as many of the one as of the other."""
+    gained, lost = (sum(sign * loss > 0 for loss in losses.values()) for sign in (-1, 1))
+    return is_far_worse(passed, sum(losses.values())) and sign_test(gained, lost) <= DROP_ALPHA
 
 
 class AgainstBaseline:
@@ -41,13 +44,12 @@ class AgainstBaseline:
         self._other_models = {role: name for role, name in baseline.models.items() if now.get(role, name) != name}
         self._stored = {key: baseline.tallies[key] for key, item in self._items.items() if self._still_holds(item)}
         self._live: Draws = {}
-        self._baseline_reruns: Draws = {}
-        self._rounds = 0
-        #: The further draws of the skill under test.
-        self.reruns: Draws = {}
         self.first: dict[str, Pair] = {}
+        self.reruns = Reruns(run, plan, self._items, self.first)
         self.changes: dict[str, Change] = {}
         self._judgement = Judgement()
+        #: Where the model has changed so much that the baseline guards little, the items that its own skill lost.
+        self.lost_to_the_model: list[str] = []
 
     def _still_holds(self, item: Item) -> bool:
         """A stored result counts only for the same item, checks and models."""
@@ -63,55 +65,37 @@ class AgainstBaseline:
         if self.unchanged:
             self._live = {item.id: self._draws[item.id] for item in missing}
         else:
-            repeats = range(self._plan.suite.settings.evaluation.repeats)
-            self._live = await self._draw_baseline(missing, "baseline", repeats)
-            require_an_answer(self._live, self._draws, "baseline")
+            self._live = await self._score_baseline(missing)
         for key in self._items:
             before = self._stored.get(key) or Tally.of(self._live[key])
             self.first[key] = (before, self._tally(key))
-        self._judgement = await judge(self.first, self._rerun, 1 if self.unchanged else MOST_ROUNDS)
-        for key, change in self._judgement.changes.items():
-            # Only a stored result can have gone stale.
-            is_flaky = change is Change.DRIFTED and key in self._live
-            self.changes[key] = Change.FLAKY if is_flaky else change
+        self._judgement = await judge(self.first, self.reruns, 1 if self.unchanged else MOST_ROUNDS)
+        self.changes = dict(self._judgement.changes)
+        await self._look_for_drift()
         self._store_answers()
         self._run.caveats += self._caveats()
 
-    async def _rerun(self, keys: Sequence[str]) -> Mapping[str, Pair]:
-        start, items = FIRST_RERUN + self._rounds * RERUNS_A_ROUND, [self._items[key] for key in keys]
-        repeats = range(start, start + RERUNS_A_ROUND)
-        self._rounds += 1
-        if self.unchanged:
-            # One skill cannot regress from itself. Its reruns only tell flaky from drifted, so the cache may serve.
-            before = after = await self._draw_today(items, "reruns", repeats)
-        else:
-            old_skill = self._draw_baseline(items, "reruns", repeats, fresh=True, quiet=True)
-            before, after = await gather([old_skill, self._draw_today(items, "reruns", repeats, fresh=True)])
-            require_an_answer(before, after, "reruns")
-        for key in keys:
-            self._baseline_reruns.setdefault(key, []).extend(before[key])
-            self.reruns.setdefault(key, []).extend(after[key])
-        return {key: (Tally.of(self._baseline_reruns[key]), Tally.of(self.reruns[key])) for key in keys}
+    async def _look_for_drift(self) -> None:
+        passed = sum(before.rate.share for before, _ in self.first.values())
+        losses = {
+            key: self.first[key][0].rate.share - again[0].rate.share for key, again in self._judgement.reruns.items()
+        }
+        suspects = [key for key in losses if losses[key] > 0] if _is_clear(passed, losses) else []
+        # What passes with the baseline's exact text, and with no other, is thrown by any edit.
+        for key in await self.reruns.still_pass(list(dict.fromkeys([*self.drifted, *suspects]))):
+            del losses[key]
+            if self.changes.get(key) is Change.DRIFTED:
+                self.changes[key] = Change.FLAKY
+        if _is_clear(passed, losses) or is_far_worse(passed, sum(losses[key] for key in self.drifted)):
+            self.lost_to_the_model = [key for key in losses if losses[key] > 0]
 
-    async def _draw_today(self, items: Sequence[Item], phase: str, repeats: range, *, fresh: bool = False) -> Draws:
-        evaluate = evaluator(self._run, self._plan, no_answer_fails=not self.unchanged)
-        drawn = await draw(self._run, evaluate, self._plan.skill, items, phase, repeats, fresh=fresh)
-        require_scored(every(drawn), phase)
-        return drawn
-
-    async def _draw_baseline(
-        self, items: Sequence[Item], phase: str, repeats: range, *, fresh: bool = False, quiet: bool = False
-    ) -> Draws:
-        run, skill = self._run, self._baseline.skill
-        evaluate = evaluator(run, self._plan.for_baseline(), no_answer_fails=True)
-        try:
-            drawn = await draw(run, evaluate, skill, items, phase, repeats, fresh=fresh, quiet=quiet)
-            require_scored(every(drawn), phase)
-        except Stopped as stop:
-            if stop.reason is StopReason.BACKEND and self._plan.baseline_settings:
-                message = f"the baseline cannot run on its own settings: {str(stop).rstrip('.')}. {USE_TODAYS}"
-                raise Stopped(stop.reason, message) from None
-            raise
+    async def _score_baseline(self, items: list[Item]) -> Draws:
+        evaluate = evaluator(self._run, self._plan.for_baseline(), no_answer_fails=True)
+        repeats = range(self._plan.suite.settings.evaluation.repeats)
+        with on_its_own_settings(self._plan):
+            drawn = await draw(self._run, evaluate, self._baseline.skill, items, "baseline", repeats)
+            require_scored(every(drawn), "baseline")
+        require_an_answer(drawn, self._draws, "baseline")
         return drawn
 
     def _store_answers(self) -> None:
@@ -119,7 +103,7 @@ class AgainstBaseline:
         for key in self._items:
             if key in self._stored and key in self._baseline.predictions:
                 rows.append(self._baseline.predictions[key])
-            elif outcomes := self._live.get(key) or self._baseline_reruns.get(key):
+            elif outcomes := self._live.get(key) or self.reruns.before.get(key):
                 rows.append(prediction(worst(outcomes)))
         folder.write("baseline_skill.md", self._baseline.skill.encode())
         then, now = self._baseline.skill.files, self._plan.skill.files
@@ -127,9 +111,9 @@ class AgainstBaseline:
         folder.write_files(SCORED_FILES, {name: data for name, data in now.items() if then.get(name) != data})
         if rows:
             folder.write("predictions/baseline.jsonl", "".join(to_json(row, indent=None) for row in rows))
-        if self.reruns:
-            folder.write_predictions("reruns_baseline", every(self._baseline_reruns))
-            folder.write_predictions("reruns_eval", every(self.reruns))
+        if self.reruns.after:
+            folder.write_predictions("reruns_baseline", every(self.reruns.before))
+            folder.write_predictions("reruns_eval", every(self.reruns.after))
 
     def _caveats(self) -> list[str]:
         found = []
@@ -140,10 +124,10 @@ class AgainstBaseline:
                 f"The baseline comes from another model ({swaps}), where {then.passed} of {then.items} passed. "
                 "Its skill was scored again, so the gate compares the skills and not the models."
             )
-        if drifted := list(self.changes.values()).count(Change.DRIFTED):
+        if drifted := len(self.drifted):
             found.append(
-                f"The baseline's own skill now fails {count(drifted, 'item')} that it passed when recorded, so the "
-                "model or the agent has changed. --skillopt-min-score and must_pass guard against that."
+                f"The baseline's own skill now fails {count(drifted, 'item')} that it passed before, so the "
+                "model or the agent has changed."
             )
         unanswered = {one.item.id for drawn in self._draws.values() for one in drawn if one.no_answer}
         if unanswered:
@@ -168,6 +152,10 @@ class AgainstBaseline:
     def regressions(self) -> list[str]:
         return [key for key, change in self.changes.items() if change.is_regression]
 
+    @property
+    def drifted(self) -> list[str]:
+        return [key for key, change in self.changes.items() if change is Change.DRIFTED]
+
     def totals(self, key: str) -> Pair:
         """The first pass and the reruns together."""
         (before, after), again = self.first[key], self._judgement.reruns.get(key)
@@ -187,6 +175,7 @@ class AgainstBaseline:
             other_models=self._other_models,
             score=score(self.first[key][0] for key in self.first if key in scored),
         )
+        gate.model_changed = bool(self.lost_to_the_model)
         gate.p_value = None if self.unchanged else self._judgement.p_value
         gate.changes = [self._change(key, change) for key, change in self.changes.items()]
         comparable = [item for split in then.splits for item in plan.splits.get(split, ())]

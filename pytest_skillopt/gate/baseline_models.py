@@ -15,9 +15,10 @@ from pytest_skillopt.core.text import one_line, redact
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import with_models
-from pytest_skillopt.gate.comparison import with_target
 from pytest_skillopt.gate.plan import OF_BASELINE, EvalPlan
+from pytest_skillopt.gate.trust import require_allowed
 from pytest_skillopt.jobs.own_settings import command_keys, own_settings, without_secrets
+from pytest_skillopt.models.specs import with_target
 from pytest_skillopt.suites.baseline import Baseline
 
 USE_TODAYS = "To score both skills on today's settings, pass --skillopt-baseline-settings=today."
@@ -29,15 +30,19 @@ def with_baseline_models(plan: EvalPlan, options: Options, registry: Registry) -
 
     The plan stays as it is unless the baseline's settings could shape an answer differently.
     """
-    if not plan.baseline or options.gate.todays_settings:
+    if not plan.baseline:
         return plan
+    if options.gate.todays_settings:
+        still_hold = plan.baseline.settings in (None, own_settings(plan.suite.settings, plan.overrides))
+        return plan if still_hold else replace(plan, baseline=replace(plan.baseline, tallies={}, predictions={}))
     try:
         settings = _settings_then(plan, plan.baseline)
         if settings == plan.suite.settings:
             return plan
+        require_allowed(settings, plan.suite.settings, options, registry, "it")
         then = with_models(replace(plan, suite=replace(plan.suite, settings=settings)), options, registry)
     except (InputError, ValidationError) as error:
-        cause = one_line(str(error), 400)
+        cause = one_line(str(error), 600)
         raise InputError(f"the baseline ({plan.baseline.source}) cannot run as it was: {cause} {USE_TODAYS}") from None
     if _what_shapes_answers(then) == _what_shapes_answers(plan):
         return plan

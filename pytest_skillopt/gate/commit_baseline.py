@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Skill
+from pytest_skillopt.execution.options import Options
 from pytest_skillopt.gate.git import Snapshot
+from pytest_skillopt.gate.must_pass import must_pass_items, weakened
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.skills.document import read_skill
@@ -30,13 +33,15 @@ def folders_of(plan: EvalPlan) -> list[Path]:
     return [plan.suite.root, *(path.resolve().parent for path in skills)]
 
 
-def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> EvalPlan | None:
-    """The plan with its baseline, or None if the skill is new."""
+def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> EvalPlan:
+    """The plan with its baseline, unless the skill is new."""
     suite, errors = _old_suite(plan, old, registry)
     path = _old_skill_path(plan, suite, old)
     _require_submodules(ref, old, [plan.suite.root, plan.suite.skill_path], suite)
+    if suite:
+        plan = replace(plan, weakened=weakened(suite, plan.suite))
     if path is None:
-        return None
+        return plan
     skill = skill_for(suite, path) if suite and suite.skill.text else read_skill(path)
     _require_files(plan, ref, old, path, skill)
     source = f"{GIT}{ref}" + ("" if old.commit.startswith(ref) else f" ({old.commit[:7]})")
@@ -61,7 +66,33 @@ def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite
     if not folder.is_relative_to(root):
         old.add(folder)
         suite, problems = inspect_suite(root, registry, plan.overrides)
+    if problems.errors or _lacks_files(suite, plan.suite):
+        old.add(old.folder)
+        suite, problems = inspect_suite(root, registry, plan.overrides)
     return suite if plan.allow_exec else without_code(suite), problems.errors
+
+
+def _lacks_files(then: Suite, now: Suite) -> bool:
+    """Whether its items name files that lie elsewhere in the repository, and are not copied yet."""
+    old = {item.id: item for items in then.splits.values() for item in items}
+    pairs = [(old[item.id], item) for items in now.splits.values() for item in items if item.id in old]
+    return any(
+        item.files.keys() - earlier.files.keys() or any(check.skip for check in earlier.checks)
+        for earlier, item in pairs
+        if earlier.fingerprint != item.fingerprint
+    )
+
+
+def require_no_lost_suite(folders: Sequence[Path], old: Snapshot, options: Options, registry: Registry) -> None:
+    """A skill that has no items today must have had no must_pass item then."""
+    for folder in folders:
+        root = old.of(folder)
+        items = must_pass_items(inspect_suite(root, registry)[0]) if root else []
+        if lost := [item.id for item in items if item.id not in options.gate.accept]:
+            raise InputError(
+                f"{folder} has lost all of its items, with the must_pass item {lost[0]}. Restore them, or pass "
+                f"--skillopt-accept={lost[0]}."
+            )
 
 
 def _old_skill_path(plan: EvalPlan, suite: Suite | None, old: Snapshot) -> Path | None:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import redact
 from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
 from pytest_skillopt.evidence import compare, paired
@@ -17,6 +15,7 @@ from pytest_skillopt.execution.roles import with_models
 from pytest_skillopt.gate.plan import NO_SKILL, EvalPlan
 from pytest_skillopt.jobs.draws import as_selected, evaluator, require_scored
 from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.models.specs import with_target
 from pytest_skillopt.runs.of_evaluation import ModelRow, NamedCheck, NoSkill
 
 
@@ -36,18 +35,6 @@ def with_other_targets(plan: EvalPlan, options: Options, registry: Registry) -> 
             role = f"target {len(agents) + 2}"
             models[role], agents[role] = other.models["target"], other.agent
     return replace(plan, models=models, other_targets=agents)
-
-
-def with_target(settings: Settings, name: str) -> Settings:
-    model = settings.model
-    if name == model.target:
-        return settings
-    update: dict[str, Any] = {"target": name, "target_price": None}
-    # No provider's key may go to another's address.
-    if name.partition(":")[0] != model.target.partition(":")[0] or "@http" in name:
-        update.update(base_url="", target_base_url="", target_api_key_env="", target_extra_body={})
-        update["grader_base_url"] = model.grader_base_url or model.optimizer_base_url or model.base_url
-    return settings.model_copy(update={"model": model.model_copy(update=update)})
 
 
 async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[ModelRow]:

@@ -34,7 +34,7 @@ def _finding(outcomes: list[Outcome], index: int, reasons: Reasons) -> Finding:
     outcome, against = worst(outcomes, index), reasons.against
     key, status = outcome.item.id, outcome.results[index].status
     if against and key in against.changes and against.changes[key].is_regression and against.fell(key, index):
-        failure = finding(worst([outcome, *against.reruns[key]], index), index)
+        failure = finding(worst([outcome, *against.reruns.after[key]], index), index)
         return _headed(f"regression: {_counts(against, key, index)}", failure)
     if outcome.item.must_pass and outcome.status is Status.SKIPPED:
         return Finding("failed", f"a must_pass item could not be run: {outcome.results[index].evidence}")
@@ -44,6 +44,8 @@ def _finding(outcomes: list[Outcome], index: int, reasons: Reasons) -> Finding:
         return _headed("a must_pass item failed", finding(outcome, index))
     if reasons.shortfall:
         return _headed(reasons.shortfall, finding(outcome, index))
+    if against and key in against.lost_to_the_model:
+        return _headed("the model has changed: the baseline's own skill fails this too", finding(outcome, index))
     if against:
         return finding(outcome, index, _excuse(against, key, index))
     passes = Tally.of(outcomes).check(index)
@@ -64,7 +66,7 @@ def _excuse(against: AgainstBaseline, key: str, index: int) -> str:
     if not any(tally.check(index).passed for tally in against.totals(key)):
         return "failed in the baseline too"
     if against.changes.get(key) is Change.DRIFTED:
-        return "drifted: passed when recorded, but now fails with the baseline's skill too"
+        return "drifted: passed before, but now fails with the baseline's skill too"
     return f"flaky: {_counts(against, key, index)}"
 
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 from dataclasses import replace
 
-from pytest_skillopt.core.errors import Stopped, StopReason
+from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.threads import in_daemon_thread
 from pytest_skillopt.core.types import Outcome, Status, Verdict, mean_scores
 from pytest_skillopt.coverage import measure
 from pytest_skillopt.evidence import compare
-from pytest_skillopt.evidence.regression import Change
+from pytest_skillopt.evidence.regression import Change, is_far_worse
 from pytest_skillopt.evidence.tally import Tally
 from pytest_skillopt.execution.evaluator import Cutoff
 from pytest_skillopt.gate.against_baseline import AgainstBaseline, model_names
@@ -24,8 +24,8 @@ from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.report.page.rendering import compile_template
-from pytest_skillopt.runs.of_evaluation import Gate, Repeats, SoFar
-from pytest_skillopt.suites.baseline import Baseline, item_hash, write_baseline
+from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, Gate, Repeats, SoFar
+from pytest_skillopt.suites.baseline import Baseline, item_hash, read_baseline, write_baseline
 
 
 async def gate(run: Run) -> None:
@@ -129,7 +129,10 @@ def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline |
     assert run.record.score
     shortfall = _shortfall(run.record.score, minimum)
     findings = gate_findings(draws, Reasons(_excuse(plan), shortfall, against))
-    passed = all(found.outcome != "failed" for found in findings.values())
+    accept = run.session.options.gate.accept
+    weakened = {key: how for key, how in plan.weakened.items() if key not in accept}
+    refusal = "" if LOWER_SCORE in accept else _far_lower(plan, draws)
+    passed = not (weakened or refusal) and all(found.outcome != "failed" for found in findings.values())
     recorded = None
     if passed and plan.record_to:
         write_baseline(plan.record_to, _as_baseline(plan, draws))
@@ -145,10 +148,32 @@ def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline |
         under_min_score=bool(shortfall),
         recorded=recorded,
         baseline=None,
+        weakened=weakened,
+        accepted=[key for key in plan.weakened if key in accept],
+        not_recorded=refusal or None,
     )
     if against:
         against.fill_in(run.record.gate)
         _note_verdict(run, plan, against)
+
+
+def _far_lower(plan: EvalPlan, draws: Draws) -> str:
+    """How recording would lower the bar by far, or "" if it would not."""
+    if not (plan.record_to and plan.record_to.is_file()):
+        return ""
+    try:
+        earlier = read_baseline(plan.record_to)
+    except InputError:
+        return ""  # Recording is how a damaged baseline is mended.
+    if earlier.models.get("target", "").startswith("scripted"):
+        return ""
+    same = [item.id for item in plan.items if earlier.hashes.get(item.id) == item_hash(item)]
+    pairs = [(earlier.tallies[key], Tally.of(draws[key])) for key in same if key in earlier.tallies]
+    rates = [(then.rate.share, now.rate.share) for then, now in pairs if now.runs]
+    before, after = sum(then for then, _ in rates), sum(now for _, now in rates)
+    if not is_far_worse(before, before - after):
+        return ""
+    return f"{after:.0f} of {len(rates)} items pass, where the recorded baseline has {before:.0f}"
 
 
 def _shortfall(score: Score, minimum: float | None) -> str:

@@ -15,6 +15,7 @@ from pytest_skillopt.core.types import SPLITS, Item, Skill
 from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.gate.trust import stored_overrides, suite_beside
 from pytest_skillopt.runs import load_manifest, load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, RESULT, RunFolder, stored_runs
 from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
@@ -46,6 +47,8 @@ class EvalPlan(Plan):
     whole_splits: tuple[str, ...] = SPLITS
     #: The skill, or its forerunner, was trained on this suite.
     trained: bool = False
+    #: By id, how each must_pass item of the baseline's commit has been weakened since.
+    weakened: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.partial and self.record_to:
@@ -96,7 +99,8 @@ class EvalPlan(Plan):
             return settings.repeats + compared + reruns * RERUNS_A_ROUND
         if not reruns:
             return settings.repeats * (1 if self.baseline.tallies else 2) + compared
-        return 2 * (settings.repeats + MOST_ROUNDS * RERUNS_A_ROUND) + compared
+        # One round may be run over, and one more answer tells drift from flakiness.
+        return 2 * (settings.repeats + (MOST_ROUNDS + 1) * RERUNS_A_ROUND) + 1 + compared
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,8 @@ class Subject:
     folders: list[Path]
     run: RunFolder | None = None
     note: str = ""
+    #: The folders of skills that have no items.
+    itemless: Sequence[Path] = ()
 
 
 def find_subject(given: str, paths: Sequence[Path], options: Options, registry: Registry) -> Subject:
@@ -123,7 +129,7 @@ def find_subject(given: str, paths: Sequence[Path], options: Options, registry: 
     _require_one_skill(given, path, paths)
     run = run_holding(path)
     if run and (not folders or suite_of(run) in folders):
-        folders = suite_folders([suite_of(run)], registry)
+        folders = suite_folders([suite_beside(run)], registry)
     elif run:
         run = None  # It was trained on another suite, so that run says nothing of this one.
     if not folders:
@@ -175,7 +181,7 @@ def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry
         if (skill / BASELINE_FILE).is_file():
             raise InputError(f"{skill} has a {BASELINE_FILE} but no items. Restore them, or delete the baseline.")
     names = one_line(", ".join(skill.name for skill in itemless), 300)
-    return Subject(None, folders, note=f"not scored, for want of items: {names}")
+    return Subject(None, folders, note=f"not scored, for want of items: {names}", itemless=itemless)
 
 
 def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
@@ -202,7 +208,8 @@ def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
 
 def plan_evaluation(subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
     """A plan for each of the subject's suites, as yet with no baseline or models."""
-    overrides, split = _overrides(subject.run, options), options.gate.split
+    stored = stored_overrides(subject.run, options, registry) if subject.run else ()
+    overrides, split = (*stored, *options.overrides), options.gate.split
     suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
     trained_on = load_manifest(subject.run).trained_on if subject.run else ()
     if subject.skill_path and len(suites) > 1:
@@ -277,14 +284,6 @@ def _gated_items(suite: Suite, whole: Sequence[str]) -> dict[str, tuple[Item, ..
         if must_pass and name not in whole:
             splits[name] = must_pass
     return splits
-
-
-def _overrides(run: RunFolder | None, options: Options) -> tuple[str, ...]:
-    """A trained skill is scored with its run's flags, so that it meets the same models and splits."""
-    earlier = load_manifest(run).overrides if run else []
-    if any(text.startswith("model.target=") for text in options.overrides):
-        earlier = [text for text in earlier if not text.startswith("model.target")]
-    return (*earlier, *options.overrides)
 
 
 def _own_suite(path: Path, suites: Sequence[Suite]) -> Suite:

@@ -17,7 +17,7 @@ def plan_gates(options: Options, plugins: Callable[[Sequence[Path]], Registry]) 
     """`plugins` gives the registry, with what the conftest.py files of those suites add."""
     subject = find_subject(options.gate.skill or "", options.paths, options, plugins(()))
     registry = plugins(subject.folders)
-    return with_baselines(plan_evaluation(subject, options, registry), options.gate, registry), registry
+    return with_baselines(plan_evaluation(subject, options, registry), subject, options, registry), registry
 
 
 def with_gate_models(plan: EvalPlan, options: Options, registry: Registry) -> EvalPlan:

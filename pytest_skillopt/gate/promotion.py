@@ -2,37 +2,38 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from os import PathLike
 from pathlib import Path
 
 import yaml
 
-from pytest_skillopt.core.atomic import write_atomically
+from pytest_skillopt.core.atomic import write_all_or_none
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, one_line
 from pytest_skillopt.core.types import SPLITS
 from pytest_skillopt.gate.baselines import from_run
 from pytest_skillopt.gate.commit_baseline import is_built_in
-from pytest_skillopt.runs import RunRecord, load_run, suite_of
-from pytest_skillopt.runs.finding import find_run
+from pytest_skillopt.gate.must_pass import unproven
+from pytest_skillopt.runs import load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, INITIAL_SKILL, SCORED_FILES, RunFolder, file_hashes
 from pytest_skillopt.runs.trained_skill import best_skill, scored_skill
 from pytest_skillopt.skills.document import changed_files, read_skill
 from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.references import bundled_files
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, read_baseline, require_replaceable, write_baseline
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, encoded, read_baseline, require_replaceable
 
 
 class Promotion:
     """A training run that is to be promoted, with the skill and the baseline that it would replace."""
 
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunFolder, suite: Suite) -> None:
+        """`suite` is the run's, as it is today."""
+        self._unproven = unproven(run, suite)
         self.record = load_run(run)
         if self.record.mode != "train" or not run.has(BEST_SKILL):
             raise InputError(f"{run.path} is not a training run with a {BEST_SKILL}. Name one that is.")
@@ -68,7 +69,10 @@ class Promotion:
         """The run's decision unless it is yes, and what has happened since that the decision does not cover."""
         decision = self.record.decision
         doubt = f'the decision is {decision.ship}: "{decision.answer}. {decision.reason}"'
-        return [*([] if decision.ship == "yes" else [doubt]), *self.changes_since()]
+        if decision.ship == "yes":
+            names = one_line(", ".join(self._unproven), 300)
+            doubt = names and f"the run does not show that the new skill passes the must_pass items {names}"
+        return [*([doubt] if doubt else []), *self.changes_since()]
 
     def changes_since(self) -> list[str]:
         found = []
@@ -129,24 +133,14 @@ class Promotion:
         for name in contents:
             (backup / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.skill_path.parent / name, backup / name)
-        for name, data in contents.items():
-            path = (self.skill_path.parent / name).resolve()
-            write_atomically(path, data)
-            shutil.copymode(backup / name, path)
-        write_baseline(self.baseline_path, baseline)
+        files = {(self.skill_path.parent / name).resolve(): data for name, data in contents.items()}
+        try:
+            write_all_or_none({**files, self.baseline_path.resolve(): encoded(baseline)})
+        except OSError as error:
+            shutil.rmtree(backup, ignore_errors=True)
+            raise InputError(f"nothing was changed: {error.filename} cannot be written ({error.strerror}).") from None
         return backup
 
 
 def refusal(objections: Sequence[str]) -> str:
     return from_here(f"not promoted: {'; '.join(objections)}. Pass --force to promote it anyway.")
-
-
-def promote(run: RunRecord | str | PathLike[str], *, force: bool = False) -> list[Path]:
-    """As `pytest-skillopt promote --yes`. Gives the files to commit, and raises `InputError` where that refuses."""
-    promotion = Promotion(run.folder if isinstance(run, RunRecord) else find_run(os.fspath(run), None))
-    if (objections := promotion.objections()) and not force:
-        raise InputError(refusal(objections))
-    paths = [*promotion.paths, promotion.baseline_path]
-    if not promotion.is_done:
-        promotion.carry_out()
-    return paths

@@ -44,16 +44,14 @@ async def draw(
     phase: str,
     repeats: range,
     *,
-    fresh: bool = False,
-    quiet: bool = False,
     cutoff: Cutoff | None = None,
     arrived: Callable[[Outcome], None] | None = None,
 ) -> Draws:
     """The skill's outcomes on each item, one for each repeat."""
     if not items:
         return {}
-    one_pass = partial(evaluate, skill, items, phase, fresh=fresh, cutoff=cutoff, arrived=arrived)
-    passes = await gather(one_pass(repeat=n, quiet=quiet or n != repeats[-1]) for n in repeats)
+    one_pass = partial(evaluate, skill, items, phase, cutoff=cutoff, arrived=arrived)
+    passes = await gather(one_pass(repeat=n, quiet=n != repeats[-1]) for n in repeats)
     draws = {}
     for key in passes[0]:
         draws[key] = [as_selected(run, scores[key]) for scores in passes]

@@ -64,6 +64,18 @@ def model_spec(role: str, settings: Settings, *, capped: bool = False) -> ModelS
     )
 
 
+def with_target(settings: Settings, name: str) -> Settings:
+    model = settings.model
+    if name == model.target:
+        return settings
+    update: dict[str, Any] = {"target": name, "target_price": None}
+    # No provider's key may go to another's address.
+    if name.partition(":")[0] != model.target.partition(":")[0] or "@http" in name:
+        update.update(base_url="", target_base_url="", target_api_key_env="", target_extra_body={})
+        update["grader_base_url"] = model.grader_base_url or model.optimizer_base_url or model.base_url
+    return settings.model_copy(update={"model": model.model_copy(update=update)})
+
+
 class Providers:
     """One provider for each spec in this process, so that connections are shared."""
 

@@ -1,4 +1,4 @@
-"""Training and evaluating from a script. It takes the same road as the flags, without reporting tests."""
+"""Training, evaluating and promoting from a script. It takes the same road as the flags, without reporting tests."""
 
 from __future__ import annotations
 
@@ -19,14 +19,17 @@ from pytest_skillopt.core.events import Listener
 from pytest_skillopt.core.types import SPLITS, Skill, Verdict
 from pytest_skillopt.execution.background import run_in_background
 from pytest_skillopt.execution.options import GateOptions, Limits, Options
+from pytest_skillopt.gate import Promotion, refusal, stored_overrides, suite_beside
 from pytest_skillopt.jobs.dispatch import carry_out_one
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.models.specs import ROLES
 from pytest_skillopt.planning.plans import planned_job, read_plans, ready
 from pytest_skillopt.plugin.options import as_usage_errors, read_options
 from pytest_skillopt.plugin.registry import load_registry, project_config
-from pytest_skillopt.runs import RunRecord
-from pytest_skillopt.runs.folder import BEST_SKILL, RESULT
+from pytest_skillopt.runs import RunRecord, load_manifest
+from pytest_skillopt.runs.finding import find_run
+from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
+from pytest_skillopt.suites.loading import inspect_suite
 
 
 class Choices(TypedDict, total=False):
@@ -42,6 +45,7 @@ class Choices(TypedDict, total=False):
     max_time: float
     no_cache: bool
     allow_exec: bool
+    accept: Sequence[str]
     #: Values by dotted key, as for --skillopt-set.
     settings: Mapping[str, Any]
     #: Objects or modules with `pytest_skillopt_*` hooks, besides those that pytest finds.
@@ -118,15 +122,32 @@ def evaluate(
     )
 
 
+def promote(run: RunRecord | str | PathLike[str], *, force: bool = False) -> list[Path]:
+    """As `pytest-skillopt promote --yes`. Gives the files to commit, and raises `InputError` where that refuses."""
+    promotion = promotion_of(run.folder if isinstance(run, RunRecord) else find_run(os.fspath(run), None))
+    if (objections := promotion.objections()) and not force:
+        raise InputError(refusal(objections))
+    paths = [*promotion.paths, promotion.baseline_path]
+    if not promotion.is_done:
+        promotion.carry_out()
+    return paths
+
+
+def promotion_of(run: RunFolder) -> Promotion:
+    folder = suite_beside(run)
+    with project_config([folder]) as config:
+        return Promotion(run, inspect_suite(folder, load_registry(config, [folder]), load_manifest(run).overrides)[0])
+
+
 def run_job(
     suite: str | PathLike[str] | None,
     gate: GateOptions,
     choices: Choices,
     *,
-    overrides: Sequence[str] = (),
+    like: RunFolder | None = None,
     picked: Skill | None = None,
 ) -> RunRecord:
-    """One suite's job, with the project's plugins. `overrides` yield to the choices."""
+    """One suite's job, with the project's plugins. The flags of the run that it is `like` yield to the choices."""
     if unknown := choices.keys() - Choices.__annotations__.keys():
         raise TypeError(f"unexpected argument {min(unknown)!r}; there are: {', '.join(Choices.__annotations__)}")
     paths = [Path(suite).resolve()] if suite else []
@@ -136,7 +157,11 @@ def run_job(
         with project_config(paths) as config, as_usage_errors():
             for plugin in choices.get("plugins", ()):
                 config.pluginmanager.register(plugin)
-            options = _options(read_options(config), gate, choices, overrides)
+            options = _options(read_options(config), gate, choices)
+            if like:
+                stored = stored_overrides(like, options, load_registry(config, ()))
+                options = replace(options, overrides=(*stored, *options.overrides))
+            options = replace(options, command=_command(options))
             plans, registry = read_plans(options, partial(load_registry, config))
             if len(plans) > 1:
                 raise InputError(f"that names {len(plans)} suites. Name one at a time, such as {plans[0].suite.root}.")
@@ -148,7 +173,7 @@ def run_job(
         raise InputError(str(error)) from None
 
 
-def _options(project: Options, gate: GateOptions, choices: Choices, overrides: Sequence[str]) -> Options:
+def _options(project: Options, gate: GateOptions, choices: Choices) -> Options:
     """The project's options, with those that the call gives in their place."""
     for name in ("concurrency", "max_calls", "max_cost", "max_time"):
         value = choices.get(name)
@@ -160,11 +185,11 @@ def _options(project: Options, gate: GateOptions, choices: Choices, overrides: S
         for key, value in {**choices.get("settings", {}), **roles}.items()
     ]
     limits, output = project.limits, choices.get("output")
-    options = replace(
+    return replace(
         project,
-        gate=gate,
+        gate=replace(gate, accept=(*project.gate.accept, *choices.get("accept", ()))),
         output=Path(output).expanduser().resolve() if output else project.output,
-        overrides=(*project.overrides, *overrides, *settings),
+        overrides=(*project.overrides, *settings),
         concurrency=choices.get("concurrency") or project.concurrency,
         limits=Limits(
             choices.get("max_calls") or limits.calls,
@@ -174,7 +199,6 @@ def _options(project: Options, gate: GateOptions, choices: Choices, overrides: S
         use_cache=project.use_cache and not choices.get("no_cache"),
         allow_exec=project.allow_exec or choices.get("allow_exec", False),
     )
-    return replace(options, command=_command(options))
 
 
 def _command(options: Options) -> tuple[str, ...]:

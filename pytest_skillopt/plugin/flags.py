@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import pytest
 
-_OF_GATE = ("baseline", "baseline-settings", "record", "min-score")
+_OF_GATE = ("baseline", "baseline-settings", "record", "accept", "min-score")
 _OF_EVALUATION = ("split", *_OF_GATE, "repeats", "compare", "cov", "cov-fail-under")
 
 
@@ -49,6 +49,12 @@ def add_flags(group: pytest.OptionGroup) -> None:
         help="the models and settings that score the baseline's skill (default: its own)",
     )
     add("--skillopt-record", action="store_true", help="write this skill and its results to the suite's baseline.json")
+    add(
+        "--skillopt-accept",
+        action="append",
+        metavar="ID|URL|lower-score",
+        help="allow a weakened must_pass item, a stored address for your key, or recording a far lower score",
+    )
     add("--skillopt-min-score", type=share, metavar="X", help="fail if a smaller share of the items passes (0 to 1)")
     add("--skillopt-repeats", type=positive(int), metavar="K", help="run each item K times, for pass@K and pass^K")
     add(

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import count, from_here, one_line
 from pytest_skillopt.report import coverage, wording
 from pytest_skillopt.report.markup import aligned, bullets, plain, table
 from pytest_skillopt.runs import RunRecord
-from pytest_skillopt.runs.of_evaluation import BaselineFacts, ItemChange, NamedCheck, NoSkill
+from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, BaselineFacts, ItemChange, NamedCheck, NoSkill
 
 NAMES_SHOWN, ROWS_SHOWN = 12, 50
 CHANGES = ("regressed", "weaker", "drifted", "flaky", "fixed")
@@ -86,6 +87,9 @@ def _headline(record: RunRecord) -> str:
         f"a regression in {count(len(gate.regressions), 'item')}" if gate.regressions else "",
         f"{count(len(gate.must_pass_failed), 'must_pass item')} failed" if gate.must_pass_failed else "",
         f"the score is under the minimum of {gate.min_score:g}" if gate.under_min_score else "",
+        f"{count(len(gate.weakened), 'must_pass item')} weakened" if gate.weakened else "",
+        "the model has changed, and the baseline's own skill no longer passes" if gate.model_changed else "",
+        "nothing was recorded, since the score is far lower" if gate.not_recorded else "",
     ]
     if not gate.passed:
         return f"the gate fails: {', '.join(filter(None, faults))}; {passing}"
@@ -108,6 +112,11 @@ def details(record: RunRecord) -> list[str]:
         )
     if gate and gate.recorded:
         lines.append(f"recorded the baseline in {from_here(gate.recorded)}; commit it")
+    if gate and gate.not_recorded:
+        lines.append(f"{gate.not_recorded}; to record that all the same, add --skillopt-accept={LOWER_SCORE}")
+    if gate and gate.weakened:
+        flags = join_words([f"--skillopt-accept={key}" for key in gate.weakened])
+        lines.append(f"restore the weakened must_pass items, or accept the change with {flags}")
     if gate and gate.plain and not gate.passed:
         lines.append("there is no baseline, so any failed check is red; --skillopt-record accepts today's failures")
     return lines
@@ -136,6 +145,8 @@ def named_groups(record: RunRecord) -> dict[str, list[str]]:
     gate, repeats, groups = record.gate, record.repeats, {}
     if gate:
         groups["must_pass failed"] = gate.must_pass_failed
+        groups["must_pass weakened"] = [f"{key} ({how})" for key, how in gate.weakened.items()]
+        groups["must_pass weakened, and accepted"] = gate.accepted
         since = {"added": gate.added, "edited": gate.edited, "removed": gate.removed}
         groups |= {f"{kind} since the baseline": ids for kind, ids in since.items()}
     if repeats and not (gate and gate.baseline):

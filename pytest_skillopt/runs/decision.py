@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.evidence.statistics import ALPHA
 from pytest_skillopt.runs.next_step import next_step
+from pytest_skillopt.runs.of_evaluation import Gate
 from pytest_skillopt.runs.of_training import Pruning
 from pytest_skillopt.runs.record import Decision, RunRecord
 
@@ -107,10 +109,20 @@ def _carries_over(on_suite: Comparison, variations: Comparison) -> bool:
     return not variations.errors_as_losses and delta.hard >= 0 and 2 * delta.soft >= on_suite.delta.soft
 
 
+def _why_red(gate: Gate) -> str:
+    if gate.model_changed:
+        return "The baseline's own skill fails much of what it passed, so the model or the agent has changed."
+    if gate.weakened:
+        return "A must_pass item was weakened or deleted, and nobody has accepted that."
+    if gate.not_recorded:
+        return "It does far worse than the recorded baseline."
+    return "Some checks fail." if gate.plain else "CI would fail on this skill."
+
+
 def _of_evaluation(record: RunRecord) -> Decision:
     gate, score = record.gate, record.score
     if gate and not gate.passed:
-        return _no("Some checks fail." if gate.plain else "CI would fail on this skill.")
+        return _no(_why_red(gate))
     if not (gate and score and record.is_complete):
         return _unsure("Not yet", "The run ended before it could judge the skill.")
     if record.coverage and record.coverage.under_minimum:
@@ -119,6 +131,12 @@ def _of_evaluation(record: RunRecord) -> Decision:
         return _unsure(_NOT_PROVEN, "Only a selection of the suite was run.")
     if not score.passed:
         return _no("No item passes.")
+    return _of_a_green_gate(gate, score)
+
+
+def _of_a_green_gate(gate: Gate, score: Score) -> Decision:
+    if gate.drifted:
+        return _unsure("Check the model first", "Nothing regressed, but the baseline's own skill no longer passes.")
     if gate.baseline:
         return _yes("No regression from the baseline was confirmed.")
     if score.passed == score.items:

@@ -9,6 +9,9 @@ from pytest_skillopt.evidence.comparison import Delta
 from pytest_skillopt.evidence.regression import Change
 from pytest_skillopt.runs.of_training import Cut
 
+#: The value of --skillopt-accept that lets a far worse baseline be recorded.
+LOWER_SCORE = "lower-score"
+
 
 class SoFar(Score):
     """The score of a pass that a stop cut short."""
@@ -69,6 +72,17 @@ class Gate(Stored):
     added: list[str] = []
     removed: list[str] = []
     edited: list[str] = []
+    #: By id, how each must_pass item of the baseline's commit was weakened. Those that the user accepted are apart.
+    weakened: dict[str, str] = {}
+    accepted: list[str] = []
+    #: The baseline's own skill now fails much of what it passed.
+    model_changed: bool = False
+    #: Why the baseline that was asked for was not recorded, although no check is red.
+    not_recorded: str | None = None
+
+    @property
+    def drifted(self) -> list[str]:
+        return [change.id for change in self.changes if change.change is Change.DRIFTED]
 
 
 class NamedCheck(Stored):

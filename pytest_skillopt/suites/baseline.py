@@ -145,6 +145,10 @@ def require_replaceable(path: Path) -> None:
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
+    write_atomically(path.resolve(), encoded(baseline))
+
+
+def encoded(baseline: Baseline) -> bytes:
     """Nothing in it depends on the time, so recording the same results changes no byte."""
     items = (f"{_json(key)}: {_json(_item(baseline, key))}" for key in sorted(baseline.hashes))
     files = (f"{_json(name)}: {_stored(data)}" for name, data in sorted(baseline.skill.files.items()))
@@ -159,7 +163,7 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
     if baseline.skill.files:
         fields.append(f'"files": {_block("{}", files)}')
     fields.append(f'"items": {_block("{}", items)}')
-    write_atomically(path.resolve(), _block("{}", fields) + "\n")
+    return (_block("{}", fields) + "\n").encode(errors="replace")
 
 
 def _item(baseline: Baseline, key: str) -> Mapping[str, object]:

@@ -17,6 +17,7 @@ def must_pass_items(plan: Plan) -> list[Item]:
 async def run_must_pass(run: Run, best: Skill) -> None:
     if best != run.plan.skill and (items := must_pass_items(run.plan)):
         scores = await run.evaluate(best, items, "best skill on must_pass items", tolerant=True)
+        run.folder.write_predictions("must_pass_best", scores.values())
         note_must_pass(run, scores.values())
 
 

@@ -8,7 +8,7 @@ import pytest
 from pytest_skillopt.core.types import CheckResult, Status
 from pytest_skillopt.plugin import builtin
 from pytest_skillopt.report.comparison import compare_runs
-from pytest_skillopt.runs.folder import RunFolder
+from pytest_skillopt.runs import load_run
 from tests.support import hidden_rules
 from tests.support.desk_model import NO_ANSWERS, refuse, skill, without
 
@@ -89,14 +89,14 @@ def test_stale_results_earn_no_further_round(desk):
     desk.record()
     desk.write_skill(REWORDED)
     desk.answers["test0"] = lambda *_: "Hmm."
-    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (0, 16 + 8 * 8, {"drifted"})
+    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (1, 16 + 8 * 8 + 4 + 8, {"drifted"})
 
 
 def test_a_flaky_skill_is_run_again_once_against_itself(desk):
     desk.record()
     shutil.rmtree(desk.project.path / "outputs")
-    desk.answers["test0"] = lambda _, asked: "Hmm." if asked % 2 == 0 else None
-    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (0, 16 + 8 * 4, {"flaky"})
+    desk.answers["test0 about re"] = lambda _, asked: "Hmm." if asked % 2 == 0 else None
+    assert (desk.gate().ret, len(desk.calls), set(desk.changes.values())) == (0, 16 + 3 * 4, {"flaky"})
 
 
 def test_flaky_items_are_named_and_never_blamed(desk):
@@ -118,7 +118,7 @@ def test_a_model_that_changed_under_the_same_skill_is_called_drift_and_is_free_t
     for calls in (16 + 2 * 4, 0):
         ran = desk.gate()
         assert (ran.ret, len(desk.calls), desk.changes) == (0, calls, dict.fromkeys(REFUNDS, "drifted"))
-    ran.stdout.fnmatch_lines(["*caveat: The baseline's own skill now fails 2 items*"])
+    ran.stdout.fnmatch_lines(["*caveat: The baseline's own skill now fails 2 items*", "  ship: unsure*"])
 
 
 def test_added_removed_and_edited_items_are_listed_and_meet_the_baselines_skill_afresh(desk):
@@ -268,7 +268,7 @@ def test_the_dry_runs_ceiling_counts_the_reruns(desk):
     desk.record()
     desk.write_skill(REWORDED)
     ran = desk.gate("--skillopt-dry-run")
-    ran.stdout.fnmatch_lines(["  usually   16 calls*", f"  at most   {16 * 2 * 17} calls*"])
+    ran.stdout.fnmatch_lines(["  usually   16 calls*", f"  at most   {16 * (2 * 21 + 1)} calls*"])
     assert desk.calls == []
 
 
@@ -323,7 +323,7 @@ def test_copies_of_one_fixed_item_are_no_verdict_and_a_second_gain_counts_the_fi
     ran = desk.gate()
     assert (ran.ret, desk.result["verdict"], desk.result["held_out"]["delta"]["fixed"]) == (0, "inconclusive", 2)
     ran.stdout.fnmatch_lines(["  caveat: 6 of 22 held-out items are copies or near copies of another (again-0, *"])
-    assert compare_runs(*map(RunFolder, desk.project.runs())).result["verdict"] == "inconclusive"
+    assert compare_runs(*map(load_run, desk.project.runs())).shared.verdict == "inconclusive"
 
     desk.write_skill(skill())
     desk.gate().stdout.fnmatch_lines(

@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -62,8 +63,8 @@ def test_nothing_changes_without_a_yes_and_promoting_twice_is_harmless(desk, pro
 @pytest.mark.parametrize(
     ("arguments", "first", "touched", "objection"),
     [
-        ((), without("refunds"), None, "verdict is inconclusive"),
-        ((), skill(), None, "verdict is unchanged"),
+        ((), without("refunds"), None, 'the decision is unsure: "Not on this evidence'),
+        ((), skill(), None, 'the decision is unsure: "Nothing to ship'),
         ((*SCRIPTED, "--skillopt-optimizer=scripted"), FIRST, None, "scripted model"),
         (SCRIPTED, FIRST, None, "scripted model"),
         ((), FIRST, "suites/desk/SKILL.md", "has changed since the run began"),
@@ -154,3 +155,25 @@ def test_a_file_of_the_skill_that_changed_since_the_run_is_an_objection(desk, pr
 
     assert promote("--yes", "--force")[0] == 0
     assert {item["runs"] for item in json.loads((desk.folder / "baseline.json").read_text())["items"].values()} == {0}
+
+
+@pytest.mark.parametrize("unwritable", ["rules.md", "baseline.json"])
+def test_promotion_writes_all_of_its_files_or_none(desk, promote, monkeypatch, unwritable):
+    reference = desk.folder / "references/rules.md"
+    reference.parent.mkdir()
+    reference.write_text("None yet.\n")
+    run = train(desk)
+    (run / "best_skill/references/rules.md").write_text("Some.\n")
+    before = {path: path.read_bytes() for path in desk.folder.rglob("*") if path.is_file()}
+    write = Path.write_bytes
+
+    def write_bytes(path, data):
+        # Root may write to a read-only folder, so its refusal is played.
+        if unwritable in path.name and path.is_relative_to(desk.folder):
+            raise PermissionError(13, "Permission denied")
+        return write(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", write_bytes)
+    code, said = promote("--yes", "--force")
+    assert (code, "nothing was changed" in said, unwritable in said) == (4, True, True)
+    assert {path: path.read_bytes() for path in desk.folder.rglob("*") if path.is_file()} == before

@@ -9,6 +9,7 @@ import json
 import os
 import shutil
 from collections import Counter
+from functools import partial
 
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
@@ -32,7 +33,12 @@ MODEL = {
     **{f"{role}_max_tokens": logged_model.OUTPUT_TOKENS for role in ("target", "optimizer")},
 }
 STOPS = ("401", "calls", "cost", "-x", "ctrl-c", "kill -9", "time")
+CITES_THE_FIRST = {"type": "contains", "value": hidden_rules.code(TOPICS[0])}
 WORKERS = st.sampled_from([0, 0, 2])
+
+
+def extra_item(word):
+    return {"id": f"test-{word}-0", "prompt": f"Tell me {word} of {TOPICS[0]}", "checks": [CITES_THE_FIRST]}
 
 
 class Desk(RuleBasedStateMachine):
@@ -43,7 +49,9 @@ class Desk(RuleBasedStateMachine):
         self.project, self.seen = project, seen
         for name in ("suites", "outputs", ".git"):
             shutil.rmtree(project.path / name, ignore_errors=True)
-        self.folder = project.suite(splits=hidden_rules.splits(1, 1, 1), model=MODEL)
+        splits = hidden_rules.splits(1, 1, 1)
+        splits["test"] += [extra_item(logged_model.FRAGILE), extra_item(logged_model.EXCLUSIVE)]
+        self.folder, self.guarded = project.suite(splits=splits, model=MODEL), False
         self.reference = self.folder / "references/rules.md"
         self.reference.parent.mkdir()
         self.reference.write_text(hidden_rules.rule(TOPICS[0]))
@@ -54,7 +62,14 @@ class Desk(RuleBasedStateMachine):
 
     def passing(self):
         text = (self.folder / "SKILL.md").read_text() + self.reference.read_text()
-        return {topic for topic in TOPICS if hidden_rules.rule(topic) in text and not self.effort}
+        topics = {topic for topic in TOPICS if hidden_rules.rule(topic) in text and not self.effort}
+        if TOPICS[0] in topics and logged_model.RIVAL_TOPIC not in topics:
+            topics.add(logged_model.EXCLUSIVE)
+        return topics
+
+    @property
+    def breaks_must_pass(self):
+        return self.guarded and logged_model.EXCLUSIVE not in self.passing()
 
     def run(self, command, workers=0, stop="", after=0):
         log = self.project.path / f"calls-{self.seen['commands']}.log"
@@ -109,6 +124,17 @@ class Desk(RuleBasedStateMachine):
     def edit_the_skill(self, topics):
         (self.folder / "SKILL.md").write_text(skill(sorted(topics)))
 
+    @rule(line=st.sampled_from(["<!-- checked -->", "Version 2", ""]))
+    def edit_harmlessly(self, line):
+        with (self.folder / "SKILL.md").open("a") as file:
+            file.write(f"{line}\n")
+
+    @rule()
+    def toggle_must_pass(self):
+        self.guarded, path = not self.guarded, self.folder / "test/items.json"
+        *others, last = json.loads(path.read_text())
+        path.write_text(json.dumps([*others, {**last, "must_pass": self.guarded}]))
+
     @rule(what=st.sampled_from(["reference", "setting"]))
     def break_or_mend(self, what):
         if what == "reference":
@@ -121,38 +147,40 @@ class Desk(RuleBasedStateMachine):
 
     @rule(also_commit=st.booleans())
     def record(self, also_commit):
-        assert self.run((*GATE, "--skillopt-record")) == 0
-        self.recorded = self.passing()
+        assert self.run((*GATE, "--skillopt-record", "--skillopt-accept=lower-score")) == self.breaks_must_pass
+        self.recorded = self.recorded if self.breaks_must_pass else self.passing()
         if also_commit:
             self.commit()
 
     def commit(self):
         (self.folder / "commits.txt").write_text(str(self.seen["commands"]))
         commit(self.project.path)
-        self.committed = self.passing()
+        self.committed, self.was_guarded = self.passing(), self.guarded
 
     @precondition(lambda self: any(self.project.path.glob("outputs/desk/*-train")))
     @rule()
     def promote(self):
         if main(["promote", "--yes"]) == 0:
             self.seen["promoted"] += 1
+            assert not self.breaks_must_pass
             # The user was shown these results, and expects the gate to hold the skill to them.
             trained = [
                 run for run in self.project.runs() if run.name.endswith("train") and (run / "result.json").exists()
             ]
             rows = map(json.loads, (trained[-1] / "predictions/test_best.jsonl").read_text().splitlines())
-            self.recorded = {row["id"].split("-")[1] for row in rows if row["hard"]}
+            self.recorded = {row["id"].split("-")[1] for row in rows if row["hard"]} - {logged_model.FRAGILE}
 
     @rule(against_git=st.booleans(), workers=WORKERS)
     def gate(self, against_git, workers):
         command = (*GATE, "--skillopt-baseline=git:HEAD") if against_git else GATE
         worse = self.is_worse(self.committed if against_git else self.recorded)
+        worse = worse or (against_git and self.was_guarded and not self.guarded)
         assert self.run(command, workers) == int(worse)
         self.seen["red gates" if worse else "green gates"] += 1
 
     def is_worse(self, before):
-        """With no baseline, any failure is red."""
-        return bool((set(TOPICS) if before is None else before) - self.passing())
+        """With no baseline, any failure is red, and no skill passes every item."""
+        return self.breaks_must_pass or before is None or bool(before - self.passing())
 
     @invariant()
     def no_stored_reply_is_lost(self):
@@ -180,13 +208,24 @@ def test_any_order_of_commands(project, desk, monkeypatch, request):
     steps = [
         lambda: walk.resume(workers=0),
         walk.promote,
+        lambda: walk.edit_harmlessly("Version 2"),
+        lambda: walk.gate(against_git=False, workers=0),
         lambda: walk.break_or_mend("setting"),
         lambda: walk.gate(against_git=False, workers=0),
     ]
     for step in steps:
         step()
         walk.no_stored_reply_is_lost()
-    assert (seen["promoted"], seen["red gates"]) == (1, 1)
+    assert (seen["promoted"], seen["green gates"], seen["red gates"]) == (1, 1, 1)
+
+    # An item that becomes must_pass after training counts too.
+    for is_guarded_first in (True, False):
+        walk = Desk(project, seen)
+        train = partial(walk.train, workers=0)
+        for step in (walk.toggle_must_pass, train) if is_guarded_first else (train, walk.toggle_must_pass):
+            step()
+        walk.promote()
+    assert seen["promoted"] == 1
 
     walks = settings(
         max_examples=40 if is_long else 5,

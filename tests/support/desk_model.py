@@ -1,6 +1,7 @@
 """The hidden-rules desk with a model inside the test's own process, so that a whole command takes milliseconds."""
 
 import json
+import re
 import subprocess
 from collections import Counter
 
@@ -66,9 +67,11 @@ class Desk:
         if model == "weak":
             return "I am not sure."
         if model != "optimizer":
-            self._asked[system, question] += 1
+            # Reruns restyle a skill, and count as asking it again.
+            asked = (tuple(re.sub("<!--.*?-->", "", system).split()), question)
+            self._asked[asked] += 1
             for word, answer in self.answers.items():
-                if word in question and (text := answer(system, self._asked[system, question])):
+                if word in question and (text := answer(system, self._asked[asked])):
                     return text
         return hidden_rules.HiddenRules().reply("optimizer" if model == "optimizer" else "target", system, question)
 

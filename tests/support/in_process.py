@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.execution.options import Options
+from pytest_skillopt.gate.baselines import with_baselines
 from pytest_skillopt.gate.plan import Subject, plan_evaluation
 from pytest_skillopt.jobs.dispatch import carry_out
 from pytest_skillopt.jobs.session import Session
@@ -50,7 +51,8 @@ def train(suite, reply, *settings, listeners=(), searches=None, **options):
 
 def evaluate(suite, reply, *settings, **options):
     def plan(chosen, registry):
-        return plan_evaluation(Subject(None, [suite]), chosen, registry)
+        subject = Subject(None, [suite])
+        return with_baselines(plan_evaluation(subject, chosen, registry), subject, chosen, registry)
 
     return _carry_out(plan, suite, reply, settings, (), None, options)
 

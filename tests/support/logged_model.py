@@ -10,12 +10,14 @@ from pathlib import Path
 
 from pytest_skillopt.core.calls import Provider, Reply
 from pytest_skillopt.core.errors import Stopped, StopReason
-from tests.support.hidden_rules import HiddenRules
+from tests.support.hidden_rules import HiddenRules, rule
 
 #: JSON: the `log` file, and the `fault` that starts `after` so many calls.
 SCRIPT = "LOGGED_MODEL"
 SIGNALS = {"ctrl-c": signal.SIGINT, "kill -9": signal.SIGKILL}
 INPUT_TOKENS, OUTPUT_TOKENS = 10, 20
+#: A question with the first word passes or fails by the skill's exact text. One with the second fails beside a rule.
+FRAGILE, EXCLUSIVE, RIVAL_TOPIC = "vaguely", "solely", "vouchers"
 
 
 class Logged(Provider):
@@ -28,7 +30,10 @@ class Logged(Provider):
         if len(log.read_text().split()) > script["after"]:
             await self._fail(script["fault"], log)
         text = HiddenRules().reply(self.spec.name, request.system, request.messages[-1]["content"])
-        if self.spec.name == "target" and self.spec.reasoning_effort == "none":
+        question = request.messages[-1]["content"]
+        is_thrown = FRAGILE in question and random.Random(request.system + question).random() < 0.5
+        is_lost = EXCLUSIVE in question and rule(RIVAL_TOPIC) in request.system
+        if self.spec.name == "target" and (self.spec.reasoning_effort == "none" or is_thrown or is_lost):
             text = "Hmm."
         return Reply(text, INPUT_TOKENS, OUTPUT_TOKENS)
 

@@ -17,8 +17,8 @@ from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import count, from_here, printable
 from pytest_skillopt.drafting import append_item
 from pytest_skillopt.formats.json_text import opened_list
-from pytest_skillopt.gate import Promotion
-from pytest_skillopt.gate.promotion import refusal
+from pytest_skillopt.gate import Promotion, refusal
+from pytest_skillopt.plugin.api import Choices, promotion_of
 from pytest_skillopt.plugin.flags import positive
 from pytest_skillopt.report import pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
@@ -37,13 +37,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--force", action="store_true", help="promote even without evidence that the skill is better")
     add("--pick", action="store_true", help="ask about each change, and score the chosen ones before writing them")
     add("--allow-exec", action="store_true", help="with --pick: let code run while scoring, as --skillopt-allow-exec")
+    add("--accept", action="append", default=[], metavar="URL", help="with --pick: as --skillopt-accept")
     add("--max-calls", type=positive(int), metavar="N", help="with --pick: make no more model calls than this")
     add("--max-cost", type=positive(float), metavar="USD", help="with --pick: spend no more than this")
     add("--keep-variations", action="store_true", help=f"add the run's model-written variations to {GROWN_FILE}")
 
 
 def run(options: argparse.Namespace) -> Result:
-    promotion = Promotion(find_run(options.run, options.output))
+    promotion = promotion_of(find_run(options.run, options.output))
     variations = _new_variations(promotion) if options.keep_variations else []
     if promotion.is_done and not promotion.objections():
         say(f"{promotion.skill_path} is already the best skill of {promotion.run.path}.")
@@ -85,7 +86,6 @@ def _declined(promotion: Promotion) -> Result:
 def _picked(promotion: Promotion, options: argparse.Namespace) -> Promotion | None:
     """None if no change was chosen. All of them together have been judged already."""
     from pytest_skillopt.cli import picking
-    from pytest_skillopt.plugin.api import Choices
 
     if (stale := promotion.changes_since()) and not options.force:
         raise InputError(refusal(stale))
@@ -94,7 +94,8 @@ def _picked(promotion: Promotion, options: argparse.Namespace) -> Promotion | No
         return None
     if picked.text == promotion.best.text and not changed_files(picked, promotion.best):
         return promotion
-    choices = Choices(allow_exec=options.allow_exec, max_calls=options.max_calls, max_cost=options.max_cost)
+    choices = Choices(allow_exec=options.allow_exec, accept=options.accept)
+    choices |= {"max_calls": options.max_calls, "max_cost": options.max_cost}
     part = picking.judged(promotion, picked, choices)
     say("With the chosen changes:", *_evidence(part))
     return part
