@@ -29,10 +29,12 @@ def session(megabytes: int) -> Iterator[tuple[str, str, str]]:
 
 def write_lines(path: Path, megabytes: int) -> None:
     with path.open("w") as file:
+        number = 0
         for request, output, answer in session(megabytes):
             result = [{"type": "tool_result", "content": output}]
             for kind, content in (("user", request), ("user", result), ("assistant", answer)):
-                print(json.dumps({"parentUuid": None, "type": kind, "message": {"content": content}}), file=file)
+                links, number = {"parentUuid": f"u{number}", "uuid": f"u{number + 1}"}, number + 1
+                print(json.dumps({**links, "type": kind, "message": {"content": content}}), file=file)
 
 
 def write_document(path: Path, megabytes: int) -> None:
@@ -66,7 +68,7 @@ def masking() -> None:
 
 
 def main() -> None:
-    large = int(sys.argv[1]) if sys.argv[1:] else 300
+    large = int(sys.argv[1]) if sys.argv[1:] else 100
     with TemporaryDirectory() as folder:
         Path(folder, "SKILL.md").write_text(SKILL)
         for name, write in (("claude.jsonl", write_lines), ("gemini.json", write_document)):

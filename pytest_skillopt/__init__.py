@@ -22,7 +22,7 @@ _HOMES = {
     "core.settings": "Settings",
     "core.types": "Check CheckResult Edit Item Outcome Place Rollout Skill Status Verdict",
     "envs.environment": "Environment",
-    "harvest.transcripts": "TranscriptFile TranscriptReader Turn",
+    "formats.transcripts": "TranscriptFile TranscriptReader Turn",
     "plugin.api": "Result evaluate promote train",
     "runs": "Decision RunRecord load_run",
     "training.candidates": "Candidate",

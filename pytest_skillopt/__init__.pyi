@@ -33,9 +33,9 @@ from pytest_skillopt.core.types import Skill as Skill
 from pytest_skillopt.core.types import Status as Status
 from pytest_skillopt.core.types import Verdict as Verdict
 from pytest_skillopt.envs.environment import Environment as Environment
-from pytest_skillopt.harvest.transcripts import TranscriptFile as TranscriptFile
-from pytest_skillopt.harvest.transcripts import TranscriptReader as TranscriptReader
-from pytest_skillopt.harvest.transcripts import Turn as Turn
+from pytest_skillopt.formats.transcripts import TranscriptFile as TranscriptFile
+from pytest_skillopt.formats.transcripts import TranscriptReader as TranscriptReader
+from pytest_skillopt.formats.transcripts import Turn as Turn
 from pytest_skillopt.plugin.api import Result as Result
 from pytest_skillopt.plugin.api import evaluate as evaluate
 from pytest_skillopt.plugin.api import promote as promote

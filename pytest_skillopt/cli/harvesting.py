@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -16,12 +15,7 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, from_here, one_line
 from pytest_skillopt.drafting import stored, wants
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.harvest import plugin
-from pytest_skillopt.harvest.files import FILES, HarvestFiles
-from pytest_skillopt.harvest.finding import LONGEST_TEXT, Finder
-from pytest_skillopt.harvest.harvesting import Harvest, harvest
-from pytest_skillopt.harvest.questions import Question, TriggerQuestion, questions_for
-from pytest_skillopt.harvest.scanning import FileRead, scan
+from pytest_skillopt.harvest import FILES, Harvest, Survey, harvest, plugin, survey
 from pytest_skillopt.report.wording import usage_sentence
 
 FILES_NAMED = 10
@@ -35,29 +29,30 @@ def run_harvest(options: argparse.Namespace) -> Result:
         suite = project.suite
         if not (options.dry_run or suite.settings.model.optimizer or suite.settings.model.target):
             raise InputError("no model is set to write the items. Pass --optimizer, or run pytest-skillopt init.")
-        files = HarvestFiles(suite.root)
-        finder = Finder(suite, files.seen, options.limit, every_turn=options.every_turn)
         project.config.pluginmanager.register(plugin, "skillopt-harvest")
         hook = project.config.hook.pytest_skillopt_transcripts
-        read = scan(options.paths, [reader for readers in hook() for reader in readers], finder)
-        questions = questions_for(finder, suite.skill)
+        readers = [reader for readers in hook() for reader in readers]
+        surveyed = survey(suite, options.paths, readers, options.limit, every_turn=options.every_turn)
         if options.dry_run:
-            result, lines = _dry_run(questions)
+            result, lines = _dry_run(surveyed)
         else:
             limits = Limits(options.max_calls, options.max_cost)
-            result, lines = _account(harvest(suite, project.registry, limits, files, questions))
+            result, lines = _account(harvest(suite, project.registry, limits, surveyed))
+    finder = surveyed.finder
     found = {
         "suite": from_here(suite.root),
         "dry_run": options.dry_run,
-        "files": [{**vars(file), "path": from_here(file.path)} for file in read],
+        "files": [{**vars(file), "path": from_here(file.path)} for file in surveyed.read],
         "turns": {"found": finder.found, "chosen": len(finder.turns()), "seen_before": len(finder.seen_before)},
+        "left_out": {reason: len(keys) for reason, keys in finder.left_out.items()},
     }
     following = _next(options, suite, result, more=finder.found > len(finder.turns()))
-    lines = [*_reading(read), *_finding(finder), *lines]
+    lines = [*_reading(surveyed), *_finding(surveyed), *lines]
     return Result({**found, **result}, lines, following, STOPPED if result.get("stopped") else 0)
 
 
-def _reading(read: Sequence[FileRead]) -> list[str]:
+def _reading(surveyed: Survey) -> list[str]:
+    read = surveyed.read
     formats = Counter(file.format for file in read if file.format)
     kinds = ", ".join(f"{number:,} {name}" for name, number in formats.items())
     exchanges = count(sum(file.exchanges for file in read), "answered request")
@@ -78,19 +73,19 @@ def _reading(read: Sequence[FileRead]) -> list[str]:
     return lines
 
 
-def _finding(finder: Finder) -> list[str]:
+def _finding(surveyed: Survey) -> list[str]:
+    finder = surveyed.finder
     line = f"Found {count(finder.found, 'new turn')} where the user may have corrected an answer"
     if finder.found > len(finder.turns()):
         line += f", and took the likeliest {len(finder.turns()):,}"
     lines = [f"{line}."]
     if finder.seen_before:
         lines.append(f"Passed over {count(len(finder.seen_before), 'turn')} that an earlier harvest looked at.")
-    if finder.too_long:
-        lines.append(f"Passed over {count(finder.too_long, 'turn')} of more than {LONGEST_TEXT:,} characters.")
-    return lines
+    return lines + [f"Left out {count(len(keys), 'request')} {reason}." for reason, keys in finder.left_out.items()]
 
 
-def _dry_run(questions: Sequence[Question | TriggerQuestion]) -> Account:
+def _dry_run(surveyed: Survey) -> Account:
+    questions = surveyed.questions
     sent = [{"about": q.about, "system": q.request.system, "user": q.request.messages[0]["content"]} for q in questions]
     lines, instructions = [], ""
     for request in sent:

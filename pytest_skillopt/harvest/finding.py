@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,9 @@ from rapidfuzz import fuzz
 
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import digest
+from pytest_skillopt.formats.transcripts import Turn
 from pytest_skillopt.harvest.exchanges import Excerpt
-from pytest_skillopt.harvest.transcripts import Turn
+from pytest_skillopt.harvest.readers.typed import ATTACHMENT
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import skill_name
 
@@ -30,6 +32,8 @@ _MAY_CORRECT = re.compile(
     r"(?i)^\W*(wait|but|actually|hmm+)\b|(?<!\bi )\b(instead|again|still|rewrite|shorter|always|never|missing"
     r"|should(n.?t)?|must|do not|don.?t|didn.?t|doesn.?t|isn.?t|too \w+)\b"
 )
+_TOO_LONG, _ATTACHED = f"of more than {LONGEST_TEXT:,} characters", "with an image or other attachment"
+_HEADLESS = "sent by a script"
 _PERHAPS = "perhaps corrected"
 _REPEATED = 85
 _WORD = re.compile(r"\w{4,}")
@@ -77,7 +81,8 @@ class Finder:
         self._turns = _Best(limit)
         self._loaded, self._not_loaded = _Best(REQUESTS_OF_A_KIND), _Best(REQUESTS_OF_A_KIND)
         self.seen_before: set[str] = set()
-        self.too_long = 0
+        #: By reason, the keys of the requests that can make no test.
+        self.left_out: dict[str, set[str]] = defaultdict(set)
 
     def names_skill(self, turn: Turn) -> bool:
         if turn.role == "system":
@@ -92,25 +97,32 @@ class Finder:
         had_a_choice = not (exchange.had_skill or exchange.commanded)
         stands_alone = exchange.loaded_skill or not excerpt.earlier
         if self._description and had_a_choice and stands_alone and len(exchange.request) <= LONGEST_QUERY:
-            key = digest("request", exchange.request.casefold().split())[:12]
+            key = _request_key(exchange.request)
             # Of the requests that did without the skill, those in its own words are the telling ones.
             requests = self._loaded if exchange.loaded_skill else self._not_loaded
-            if key not in self._seen:
+            if exchange.headless or ATTACHMENT in exchange.request:
+                self.left_out[_HEADLESS if exchange.headless else _ATTACHED].add(key)
+            elif key not in self._seen:
                 requests.offer(Find(key, path, excerpt, "", (shared,)))
 
     def _consider_turn(self, excerpt: Excerpt, follow_up: Turn, path: Path, shared: int) -> None:
         exchange = excerpt.exchange
         sign = _sign(excerpt, follow_up)
-        if not (sign or excerpt.skill_in_use or self._every_turn) or not (exchange.answer or exchange.rejected):
+        is_clear = sign in ("rejected", "corrected")
+        if not (sign or exchange.skill_in_use or self._every_turn) or not (exchange.answer or is_clear):
             return
         key = digest([earlier.request for earlier in excerpt.earlier], exchange.request, follow_up.text)[:12]
         if key in self._seen:
             self.seen_before.add(key)
         elif max(len(exchange.request), len(exchange.answer)) > LONGEST_TEXT:
-            self.too_long += 1
+            self.left_out[_TOO_LONG].add(_request_key(exchange.request))
+        elif ATTACHMENT in exchange.request:
+            self.left_out[_ATTACHED].add(_request_key(exchange.request))
+        elif follow_up.headless and not (is_clear or self._every_turn):
+            self.left_out[_HEADLESS].add(_request_key(exchange.request))
         else:
-            is_related = excerpt.skill_in_use or shared > 0
-            rank = (is_related, bool(sign), sign != _PERHAPS, excerpt.skill_in_use, exchange.loaded_skill, shared)
+            is_related = exchange.skill_in_use or shared > 0
+            rank = (is_related, bool(sign), sign != _PERHAPS, exchange.skill_in_use, exchange.loaded_skill, shared)
             self._turns.offer(Find(key, path, excerpt, sign, rank))
 
     @property
@@ -123,6 +135,10 @@ class Finder:
     def requests(self) -> list[Find]:
         unloaded = [find for find in self._not_loaded.finds() if find.key not in self._loaded.offered]
         return [*self._loaded.finds(), *unloaded]
+
+
+def _request_key(request: str) -> str:
+    return digest("request", request.casefold().split())[:12]
 
 
 def _sign(excerpt: Excerpt, follow_up: Turn) -> str:

@@ -20,6 +20,7 @@ from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.harvest.files import HarvestFiles
 from pytest_skillopt.harvest.masking import mask
 from pytest_skillopt.harvest.questions import Question, TriggerQuestion, provenance
+from pytest_skillopt.harvest.scanning import Survey
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_reader import TriggerReader
 from pytest_skillopt.suites.trigger_sets import trigger_files
@@ -43,19 +44,13 @@ class Harvest(Batch):
         return item
 
 
-def harvest(
-    suite: Suite,
-    registry: Registry,
-    limits: Limits,
-    files: HarvestFiles,
-    questions: Sequence[Question | TriggerQuestion],
-) -> Harvest:
+def harvest(suite: Suite, registry: Registry, limits: Limits, found: Survey) -> Harvest:
     """Ask each question, and add what is sound to the suite's files. A stop keeps what was written."""
 
     async def work() -> Harvest:
         async with open_models(registry, suite.settings, limits, suite.root) as models:
-            made = Harvest(suite, registry, models["optimizer"], models["grader"], files)
-            sources = [_Correction(made, q) if isinstance(q, Question) else _Requests(made, q) for q in questions]
+            made = Harvest(suite, registry, models["optimizer"], models["grader"], found.files)
+            sources = [_Correction(made, q) if isinstance(q, Question) else _Requests(made, q) for q in found.questions]
             try:
                 if sources:
                     await made.model.provider.prepare()

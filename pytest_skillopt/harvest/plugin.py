@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pluggy import HookimplMarker
 
+from pytest_skillopt.formats.transcripts import TranscriptReader
 from pytest_skillopt.harvest.readers import TRANSCRIPT_READERS
-from pytest_skillopt.harvest.transcripts import TranscriptReader
 
 
 @HookimplMarker("pytest")(trylast=True)

@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib.resources import files
-from itertools import chain
 from typing import Any
 
 from pytest_skillopt.core.calls import Reply, Request
@@ -18,11 +17,12 @@ from pytest_skillopt.drafting import Draft
 from pytest_skillopt.harvest.exchanges import Exchange
 from pytest_skillopt.harvest.finding import Find, Finder
 from pytest_skillopt.harvest.masking import MARK, mask, mask_together, without_home
+from pytest_skillopt.harvest.seen_by_agent import Seen
 from pytest_skillopt.skills.description import description_of
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.suites.splits import HARVESTED
 
-SKILL_CHARS, EARLIER_CHARS, STEP_CHARS, CONTEXT_CHARS = 12_000, 4000, 1500, 8000
+SKILL_CHARS, EARLIER_CHARS = 12_000, 4000
 MOST_CHECKS = 5
 _QUOTED = re.compile(r'["“`]([^"”`\n]+)["”`]')
 
@@ -86,7 +86,7 @@ def _source_name(find: Find) -> str:
 
 
 def provenance(find: Find, line: int) -> dict[str, Any]:
-    return {HARVESTED: {"file": _source_name(find), "line": line, "conversation": find.excerpt.conversation}}
+    return {HARVESTED: {"file": _source_name(find), "line": line, "conversation": find.excerpt.exchange.conversation}}
 
 
 def _about(find: Find, skill: dict[str, str]) -> Question:
@@ -94,19 +94,26 @@ def _about(find: Find, skill: dict[str, str]) -> Question:
     assert excerpt.follow_up, "only a turn that the user replied to can have been corrected"
     exchanges = [*excerpt.earlier, excerpt.exchange]
     said = [text for exchange in exchanges for text in (exchange.request, _answer_of(exchange))]
-    steps = [step.text for step in chain(*(exchange.steps for exchange in exchanges))]
-    follow_up, *masked = mask_together([excerpt.follow_up.text, *said, *steps])
-    *earlier, prompt, answer = masked[: len(said)]
+    seen = Seen.by(exchanges)
+    texts = [excerpt.follow_up.text, *said, *seen.texts]
+    masked = dict(zip(texts, mask_together(texts), strict=True))
+    follow_up, *earlier, prompt, answer = (masked[text] for text in (excerpt.follow_up.text, *said))
     messages = tuple(
         {"role": ("user", "assistant")[index % 2], "content": clip(text, EARLIER_CHARS)}
         for index, text in enumerate(earlier)
     )
-    context, extra = _context(exchanges, masked[len(said) :]), provenance(find, excerpt.follow_up.line)
-    item = Item(f"harvested-{find.key}", prompt, context=context, messages=messages, extra=extra)
+    item = Item(
+        f"harvested-{find.key}",
+        prompt,
+        context=seen.context(masked, with_files=False),
+        messages=messages,
+        files={name: text.encode() for name, text in seen.files(masked).items()},
+        extra=({"files": seen.files(masked)} if seen.names else {}) | provenance(find, excerpt.follow_up.line),
+    )
     case = {
         "skill": skill,
-        "skill_was_in_use": excerpt.skill_in_use,
-        "conversation": item.transcript,
+        "skill_was_in_use": excerpt.exchange.skill_in_use,
+        "conversation": replace(item, context=seen.context(masked, with_files=True)).transcript,
         "answer": answer,
         "user_stopped_or_refused_it": excerpt.exchange.rejected,
         "user_said_next": clip(follow_up, EARLIER_CHARS),
@@ -118,30 +125,10 @@ def _about(find: Find, skill: dict[str, str]) -> Question:
 
 def _answer_of(exchange: Exchange) -> str:
     """With the call that the user refused, which is then what was wrong."""
-    last = exchange.steps[-1] if exchange.steps else None
-    if exchange.rejected and last and last.role == "tool_call":
-        return f"{exchange.answer}\n\n[about to run: {last.text}]".strip()
-    return exchange.answer or "[worked with tools]"
-
-
-def _context(exchanges: Sequence[Exchange], masked_steps: Sequence[str]) -> str:
-    """The latest of what the tools found, since a target with no tools needs the same facts."""
-    steps = [step for exchange in exchanges for step in exchange.steps]
-    shown: list[str] = []
-    room = CONTEXT_CHARS
-    for index in reversed(range(len(steps))):
-        if steps[index].role != "tool_result":
-            continue
-        call = masked_steps[index - 1] if index and steps[index - 1].role == "tool_call" else "a tool"
-        if "SKILL.md" in call or "skill" in call.partition(" ")[0].lower():
-            continue  # The skill as it was then would be shown to every later version.
-        entry = f"<result of={json.dumps(clip(call, 200), ensure_ascii=False)}>\n"
-        entry += f"{clip(masked_steps[index], STEP_CHARS)}\n</result>"
-        room -= len(entry)
-        if room < 0:
-            break
-        shown.insert(0, entry)
-    return "\n".join(["What your tools have returned:", *shown]) if shown else ""
+    refused = [step for step in exchange.steps if step.result is None]
+    if exchange.rejected and refused:
+        return f"{exchange.answer}\n\n[about to run: {refused[0].call}]".strip()
+    return exchange.answer or f"[ran: {exchange.steps[-1].call}]"
 
 
 def _about_triggers(finds: Sequence[Find], skill: dict[str, str]) -> TriggerQuestion:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pytest_skillopt.core.calls import ModelSpec, Provider
     from pytest_skillopt.core.events import Event
     from pytest_skillopt.core.extensions import Agent, CheckType, Reader
-    from pytest_skillopt.harvest.transcripts import TranscriptReader
+    from pytest_skillopt.formats.transcripts import TranscriptReader
     from pytest_skillopt.training.search import Search
 
 hookspec = HookspecMarker("pytest")

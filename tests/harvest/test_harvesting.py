@@ -1,13 +1,16 @@
 """`pytest-skillopt harvest`, from transcripts to a trained skill."""
 
 import json
+import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from pytest_skillopt.cli.main import main
-from tests.harvest.transcripts import ANSWER, CORRECTION, FORMATS, KEY, lines, request
+from tests.harvest.transcripts import ANSWER, CORRECTION, FORMATS, KEY, exported, lines, message, request, tool
 from tests.support.at_once import at_once, read_only
+from tests.support.project import SHARED
 from tests.support.server import Raw
 from tests.support.suites import SKILL, suites_under
 
@@ -162,6 +165,85 @@ def test_an_item_has_its_earlier_turns_and_shares_its_conversations_split(harves
     assert sorted(len(item.messages) for items in suite.splits.values() for item in items) == [0] * 8 + [2] * 8
     (triggers,) = suites_under("desk", "env.name=triggers")
     assert [item.agent for items in triggers.splits.values() for item in items] == ["trigger"] * 8
+
+
+def test_a_file_that_the_agent_read_is_the_items_file_masked(harvest, server):
+    def reading(path, text):
+        return {**tool("read", {"filePath": f"/shop/{path}"}, output=text), "callID": path}
+
+    work = [
+        reading("orders/7.txt", "1: Helmet, red\n2: DB_PASS=swordfish"),
+        reading(".env", "1: PLAIN=opensesame"),
+        reading(".agents/skills/desk/rules.md", "1: The old skill"),
+        reading(".gemini/settings.json", "1: {}"),
+        tool("bash", {"command": "date"}, output="Monday"),
+    ]
+    asked = [message("user", "Can order 7 go back?"), message("assistant", *work, ANSWER), message("user", CORRECTION)]
+    Path("logs/a.json").write_text(exported(*asked))
+    harvest()
+    (suite,) = suites_under("desk")
+    (item,) = [item for items in suite.splits.values() for item in items]
+    assert item.files == {"orders/7.txt": b"Helmet, red\nDB_PASS=[redacted]\n"}
+    assert ("Monday" in item.context, "Helmet" in item.context) == (True, False)
+    everything = Path("desk/harvested.json").read_text() + str([call.body for call in server.calls])
+    assert everything.count("Helmet, red") == 2
+    assert [text for text in ("swordfish", "opensesame", "The old skill") if text in everything] == []
+
+
+def test_what_a_script_sent_or_an_image_came_with_is_left_out_and_counted(harvest):
+    def session(name, *asked, **info):
+        said = [message("user", *asked), message("assistant", ANSWER), message("user", CORRECTION)]
+        Path("logs", name).write_text(exported(*said, **info))
+
+    session("image.json", "What is on this slip?", {"type": "file", "mime": "image/png", "url": "data:"})
+    session("script.json", "Title this", permission=[{"permission": "question", "pattern": "*", "action": "deny"}])
+    result = harvest("--dry-run")
+    assert result["left_out"] == {"with an image or other attachment": 1, "sent by a script": 1}
+    # Nobody scripts a correction, so that one is still taken.
+    assert [json.loads(request["user"])["conversation"] for request in result["requests"]] == ["Title this"]
+
+
+def test_a_log_that_only_looks_like_a_format_is_named_as_unknown(harvest):
+    log("Can I return it?", ANSWER, CORRECTION)
+    Path("logs/other.jsonl").write_text(lines({"kind": "said", "body": {"role": "user", "words": "Hello"}}))
+    assert [file["format"] for file in harvest("--dry-run")["files"]] == ["message log", ""]
+
+
+QUERY = "How long does a kite repair take?"
+REPAIR = re.escape(QUERY)
+RETURNED = "What your tools have returned:\n"
+
+
+@pytest.mark.parametrize(
+    ("case", "conversations", "queries"),
+    [
+        ("codex-ide-wrapper", [], [QUERY]),
+        ("codex-notification", [REPAIR], [QUERY]),
+        ("codex-subagent", [], []),
+        ("command-hides-correction", [REPAIR], [QUERY]),
+        ("gemini-compression", [REPAIR], [QUERY]),
+        ("gemini-context", [REPAIR], [QUERY]),
+        ("gemini-doubled-results", [rf"{RETURNED}<.*times.txt.*>\nRepairs: 5 days\n</result>\n\n{REPAIR}"], [QUERY]),
+        ("headless-triggers", [], [QUERY]),
+        ("image-dropped", [], []),
+        ("parallel-results", [rf"{RETURNED}<.*heron.*>\n.*40 euros\n.*\n<.*wren.*>\n.*15 euros\n.*\n\nWhich.*"], None),
+        ("queued-correction", [r"(?s).*printed.*Write the repair notice for order 41 and print it."], None),
+        ("rewound-turns", [r"(?s)(?!.*German).*I handle returns.*", r"(?s)(?!.*French).*I run the repair.*"], None),
+    ],
+)
+def test_the_reported_cases(harvest, case, conversations, queries):
+    folder = SHARED / "cases" / f"harvest-{case}"
+    if not folder.is_dir():
+        pytest.skip("needs the reported cases")
+    shutil.copytree(folder / "logs", "logs", dirs_exist_ok=True)
+    sent = [json.loads(request["user"]) for request in harvest("--dry-run")["requests"]]
+    turns = [case for case in sent if "conversation" in case]
+    assert len(turns) == len(conversations)
+    for wanted in conversations:
+        assert any(re.fullmatch(wanted, turn["conversation"]) for turn in turns)
+    assert all(turn["user_said_next"].startswith("No, ") for turn in turns)
+    asked = [one["request"] for case in sent for one in case.get("requests", {}).values()]
+    assert queries is None or asked == queries
 
 
 def test_only_the_given_paths_are_read(harvest):

@@ -3,25 +3,10 @@ import random
 
 import pytest
 
-from pytest_skillopt.harvest import transcripts
-from pytest_skillopt.harvest.exchanges import excerpts
-from pytest_skillopt.harvest.readers import TRANSCRIPT_READERS
-from pytest_skillopt.harvest.transcripts import TranscriptFile
+from pytest_skillopt.formats import transcripts
+from tests.harvest.reading import read, said
 from tests.harvest.transcripts import ANSWER, CORRECTION, FORMATS, chat, lines, otlp, parts, span
 from tests.support.project import SHARED
-
-
-def read(path, text=None):
-    if text is not None:
-        path.write_bytes(text.encode())
-    file = TranscriptFile(path)
-    reader = next((reader for reader in TRANSCRIPT_READERS if reader.claims(file)), None)
-    turns = reader.read(file) if reader else ()
-    return list(excerpts(turns, lambda turn: turn.text.endswith("desk"))), file
-
-
-def said(found):
-    return [(one.exchange.request, one.exchange.answer, one.follow_up and one.follow_up.text) for one in found]
 
 
 @pytest.mark.parametrize("saved", [str, lambda text: "\ufeff" + text.replace("\n", "\r\n")])
@@ -44,7 +29,7 @@ def test_a_turn_has_the_line_on_which_its_record_starts(tmp_path, name, line):
     [
         ("claude/large.jsonl", "Start"),
         ("claude/schema_drift.jsonl", "Open README"),
-        ("claude/small.jsonl", "[trimmed for fixture]"),
+        ("claude/small.jsonl", "[attachment not shown]\n\n[trimmed for fixture]"),
         ("codex/large.jsonl", "Start"),
         ("codex/schema_drift.jsonl", "Translate 'hello' to Spanish"),
         ("gemini/large.json", "Run a command"),
@@ -95,7 +80,7 @@ def test_a_refused_tool_call_is_a_rejection_and_a_command_is_no_choice(tmp_path)
     )
     (found,), _ = read(tmp_path / "a.jsonl", text)
     assert said([found]) == [("Install it", "", "Use uv.")]
-    assert (found.exchange.rejected, found.exchange.commanded, found.skill_in_use) == (True, True, True)
+    assert (found.exchange.rejected, found.exchange.commanded, found.exchange.skill_in_use) == (True, True, True)
 
 
 def test_interleaved_conversations_are_kept_apart(tmp_path):

@@ -69,6 +69,44 @@ def gemini_lines(asked):
     return lines({"sessionId": "s", "projectHash": "p"}, first, early, {"$set": {"lastUpdated": 1}}, second, third)
 
 
+def event(kind, name=None, **data):
+    return {"type": kind, "data": data, **({"id": name} if name else {})}
+
+
+def copilot(asked):
+    call = {"toolCallId": "c", "name": "skill", "arguments": {"skill": "desk"}}
+    return lines(
+        event("session.start", context={"cwd": "/shop"}),
+        event("system.message", role="system", content="You are an agent."),
+        event("user.message", content=asked, transformedContent=f"<current_datetime>1</current_datetime>{asked}"),
+        event("assistant.message", content="", toolRequests=[call]),
+        event("tool.execution_start", toolCallId="c", toolName="skill", arguments=call["arguments"]),
+        event("tool.execution_complete", toolCallId="c", success=True, result={"content": "Loaded"}),
+        event("user.message", content="The old skill", source="skill-desk"),
+        event("assistant.message", content=ANSWER),
+        event("user.message", content=CORRECTION),
+    )
+
+
+def message(role, *parts, **info):
+    parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+    return {"info": {"role": role, **info}, "parts": parts}
+
+
+def tool(name, arguments, **state):
+    return {"type": "tool", "tool": name, "callID": name, "state": {"status": "completed", "input": arguments, **state}}
+
+
+def exported(*messages, **info):
+    numbered = [{**one, "info": {"id": f"msg_{n}", **one["info"]}} for n, one in enumerate(messages)]
+    return json.dumps({"info": {"id": "ses_1", "directory": "/shop", **info}, "messages": numbered}, indent=1)
+
+
+def opencode(asked):
+    load = tool("skill", {"name": "desk"}, output="The old skill")
+    return exported(message("user", asked), message("assistant", load, ANSWER), message("user", CORRECTION))
+
+
 def chat(asked):
     call = {"type": "function", "function": {"name": "load_skill", "arguments": '{"name": "desk"}'}}
     return [
@@ -102,6 +140,8 @@ FORMATS = {
     "codex.jsonl": codex,
     "gemini.json": gemini,
     "gemini.jsonl": gemini_lines,
+    "copilot.jsonl": copilot,
+    "opencode.json": opencode,
     "otel.json": otel,
     "conversations.jsonl": lambda asked: lines({"messages": chat(asked)}),
     "messages.jsonl": lambda asked: lines(*chat(asked)),

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from pytest_skillopt.formats.transcripts import TranscriptFile, TranscriptReader, Turn
 from pytest_skillopt.harvest.readers.parts import first_of, is_message, listed, mapping, text_in, turns_of
-from pytest_skillopt.harvest.transcripts import TranscriptFile, TranscriptReader, Turn
 
 _SIGNS = re.compile(r'(?i)"role\\?"\s*:\s*\\?"(user|human|assistant|system)\\?"|\\"role\\"')
 _LISTS = ("messages", "input", "conversation", "history", "contents", "traj")

@@ -8,11 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from pytest_skillopt.formats.transcripts import TranscriptFile, TranscriptReader, Turn
 from pytest_skillopt.harvest.readers.parts import first_of, listed, mapping, text_in, turns_of
-from pytest_skillopt.harvest.transcripts import TranscriptFile, TranscriptReader, Turn
+from pytest_skillopt.harvest.readers.typed import ATTACHMENT
 
 _SIGNS = re.compile(r'"(resourceSpans|scopeSpans|instrumentationLibrarySpans|resource_spans)"\s*:|"gen_ai\.')
-_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(role|content)")
+_NUMBERED = re.compile(r"gen_ai\.(prompt|completion)\.(\d{1,6})\.(role|content|tool_call_id)")
 _EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message|gen_ai\.choice")
 #: How much text of calls that have no history is held, to be put in order.
 HELD_CHARS = 50_000_000
@@ -40,7 +41,7 @@ class GenAiSpans(TranscriptReader):
             attributes = _attributes(span)
             messages = _messages(span, attributes)
             turns = [turn for message in messages for turn in turns_of(message, line, f"span {number}")]
-            requests = [turn.text for turn in turns if turn.role == "user"]
+            requests = [turn.text for turn in turns if turn.role == "user" and turn.text != ATTACHMENT]
             conversation = first_of(attributes, "gen_ai.conversation.id", "session.id")
             if not conversation or len(requests) != 1:
                 yield from turns
@@ -106,7 +107,9 @@ def _from_events(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
             body = mapping(body.get("message")) or body
             content = first_of(body, "content", "message")
             parts = [part for part in listed(content) if isinstance(part, dict)]
-            messages.append({**body, "role": match[1] or "assistant", "content": parts or content})
+            messages.append(
+                {**body, "role": match[1] or "assistant", "tool_call_id": body.get("id"), "content": parts or content}
+            )
     return messages
 
 

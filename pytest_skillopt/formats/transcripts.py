@@ -11,12 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
-from pytest_skillopt.harvest.json_stream import records_in, stream_records
+from pytest_skillopt.formats.json_stream import records_in, stream_records
 
 HEAD_CHARS = 1 << 20
 LONGEST_LINE = 32 << 20
 
-Role = Literal["user", "assistant", "system", "tool_call", "tool_result", "skill", "command", "rejection"]
+Role = Literal[
+    "user", "assistant", "system", "tool_call", "tool_result", "skill", "command", "rejection", "rewind", "folder"
+]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Turn:
     """One thing that happened in a conversation.
 
     The `text` of a "skill" turn names a skill that the agent loaded, and that of a "command" one that the user
-    called by name. A "rejection" is the user refusing or interrupting the agent's work.
+    called by name. A "rejection" is the user refusing or interrupting the agent's work. A "rewind" is the user going
+    back to the answer to an earlier request, and a "folder" names where the agent works.
     """
 
     role: Role
@@ -32,6 +35,12 @@ class Turn:
     line: int
     #: Tells apart the conversations of one file.
     conversation: str = ""
+    #: Ties a result to its call, and a "rewind" to the request that is then the latest, or else to the start.
+    id: str = ""
+    #: Of a result: the call failed.
+    failed: bool = False
+    #: Of a request: a script sent it.
+    headless: bool = False
 
 
 class TranscriptFile:
@@ -59,14 +68,15 @@ class TranscriptFile:
 
         One that holds lists under `key`, at any depth, gives way to the objects in those lists.
         """
-        found = self._lines(key) if self._is_json_lines() else self._document(key)
+        found = self._lines(key) if self.is_json_lines else self._document(key)
         for line, record in found:
             if isinstance(record, dict):
                 yield line, record
             else:
                 self.pass_over(line)
 
-    def _is_json_lines(self) -> bool:
+    @cached_property
+    def is_json_lines(self) -> bool:
         first = self.head.lstrip().partition("\n")[0].strip()
         if self.path.suffix.lower() in (".jsonl", ".ndjson"):
             return first not in ("{", "[")
