@@ -30,7 +30,7 @@ MISSES = 6
 
 _WHOLE: frozenset[Part] = frozenset()
 #: Stands for everything, the frontmatter and scripts too.
-_NO_SKILL = frozenset({Part("", "the whole skill", (0, 0), "")})
+_NO_SKILL = frozenset({Part("", "the whole skill")})
 
 
 class State(StrEnum):
@@ -44,9 +44,9 @@ class State(StrEnum):
 class Coverage:
     """Which parts of the run's skill its items need, as far as `measure` has got."""
 
-    def __init__(self, run: Run, items: Iterable[Item]) -> None:
+    def __init__(self, run: Run, items: Iterable[Item], *, by_sentence: bool = False) -> None:
         self.skill, self.items = run.plan.skill, coverage_items(items)
-        self.parts = parts_of(self.skill)
+        self.parts = parts_of(self.skill, by_sentence=by_sentence)
         #: By part, the ids of the items that fail without it, that pass without it, and that flip for no sure reason.
         self.needed_by: defaultdict[Part, list[str]] = defaultdict(list)
         self.harms: defaultdict[Part, list[str]] = defaultdict(list)

@@ -32,7 +32,8 @@ class _Job:
         plan = run.plan
         self._run, self._plan, self._judge = run, plan, Judge(run)
         self._settings = plan.suite.settings.train
-        self._coverage = Coverage(run, pruning_items(plan))
+        # What goes must be no more than what was tested, and a paragraph may hold several rules.
+        self._coverage = Coverage(run, pruning_items(plan), by_sentence=True)
         self._optimizer = Optimizer(run.model("optimizer"), plan.suite.settings, run.session.registry.checks)
         self._pruner = Pruner(run, self._optimizer, Guards(plan.skill, (), None, allow_exec=plan.allow_exec))
 
@@ -49,11 +50,12 @@ class _Job:
         coverage, pruner = self._coverage, self._pruner
         with recording(self._run, coverage):
             await coverage.measure()
-        await pruner.drop(coverage.having(State.HARMFUL), coverage.passing)
+        await pruner.drop(self._prose(State.HARMFUL), coverage.passing)
         items = self._items_to_keep()
         untested = coverage.having(State.UNTESTED) if self._settings.prune_untested else []
         await pruner.drop([*self._spare_copies(), *untested], items)
-        unguarded = [part for part in coverage.having(State.UNTESTED, State.UNCLEAR) if part not in pruner.dropped]
+        settled = {*pruner.dropped, *self._prose(State.NEEDED, State.HARMFUL, State.REDUNDANT)}
+        unguarded = [part for part in coverage.parts if part not in settled]
         if len(unguarded) + len(pruner.dropped) == len(coverage.parts):
             return
         if self._optimizer.writes_lines:
@@ -62,6 +64,10 @@ class _Job:
         await pruner.condense(unguarded, items)
         if self._optimizer.failures:
             self._run.caveats.append(f"A request to condense the skill failed: {self._optimizer.failures[-1]}")
+
+    def _prose(self, *states: State) -> list[Part]:
+        """An item that tests one line of a code block or a data file says nothing of its other lines."""
+        return [part for part in self._coverage.having(*states) if not part.is_code]
 
     def _items_to_keep(self) -> list[Item]:
         """Those that passed at first, and those that a harmful part was holding back."""
@@ -72,7 +78,7 @@ class _Job:
     def _spare_copies(self) -> list[Part]:
         """Redundant parts, leaving one of each cover. The longest stays, since it may say more than the items test."""
         gone, spare = set(self._pruner.dropped), []
-        for part in sorted(self._coverage.having(State.REDUNDANT), key=lambda part: part.tokens):
+        for part in sorted(self._prose(State.REDUNDANT), key=lambda part: part.tokens):
             if all(cover - gone - {part} for cover in self._coverage.covers if part in cover):
                 gone.add(part)
                 spare.append(part)

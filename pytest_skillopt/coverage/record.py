@@ -86,4 +86,4 @@ def _section(coverage: Coverage, part: Part, skill_file: str, unchanged: set[str
 
 def _words(part: Part) -> str:
     """A part that was only moved or wrapped anew has not changed."""
-    return " ".join(part.text.split())
+    return " ".join(part.rule.split())

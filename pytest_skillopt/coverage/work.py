@@ -28,7 +28,8 @@ def pruning_items(plan: Plan) -> list[Item]:
 
 def usual_rollouts(parts: int, items: int) -> int:
     """Beyond the first pass. Each item runs with no skill, without its likeliest part and without the unneeded ones."""
-    return 4 * items + 3 * parts
+    # Then each part that is needed is found by halving. Few items need few parts, however many there are.
+    return 4 * items + min(parts, items) * max(3, (parts - 1).bit_length())
 
 
 def most_rollouts(parts: int, items: int) -> int:
@@ -49,7 +50,7 @@ def evaluation_rollouts(plan: Plan, *, most: bool) -> int:
 
 
 def pruning_estimate(plan: Plan) -> Estimate:
-    parts, items = len(parts_of(plan.skill)), len(pruning_items(plan))
+    parts, items = len(parts_of(plan.skill, by_sentence=True)), len(pruning_items(plan))
     measuring = Work(train=items + usual_rollouts(parts, items))
     condensing = Work(train=items, optimizer=1)
     usual = measuring + Work(train=2 * items) + condensing * CONDENSE_ROUNDS

@@ -176,7 +176,7 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         rows["coverage"] = f"of {count(len(parts_of(plan.skill)), 'part')}"
         rows["usually"] = usually
     if plan.mode == "train" and plan.suite.settings.train.prune:
-        rows["search"] = f"prune {count(len(parts_of(plan.skill)), 'part')}"
+        rows["search"] = f"prune {count(len(parts_of(plan.skill, by_sentence=True)), 'part')}"
         del rows["one step"]
     rows["at most"] = f"{priced(_planned_calls(plan, registry, 'most'))}, without retries"
     rows["files"] = str(plan.output / plan.suite.name)

@@ -20,7 +20,7 @@ def test_every_planted_state_is_found_with_its_items(tmp_path):
     run = cover(tmp_path)
     found, coverage = sections(run), run.result["coverage"]
     assert states(run) == planted.STATES
-    assert found["Refunds"] | {"file": "SKILL.md", "lines": [6, 7], "tokens": 9} == found["Refunds"]
+    assert found["Refunds"] | {"file": "SKILL.md", "lines": [6, 7], "tokens": 6} == found["Refunds"]
     assert found["Refunds"]["items"] == ["refunds-t0", "refunds-t1"]
     assert found["Old terms"]["items"] == ["billing-t0", "billing-t1"]
     assert found["Billing"]["items"] == ["billing-t-urgent"]
@@ -29,7 +29,7 @@ def test_every_planted_state_is_found_with_its_items(tmp_path):
     assert coverage["pass_without_skill"] == ["greeting-t0", "greeting-t1"]
     needed = sum(found[title]["tokens"] for title in ("Refunds", "Warranty", "Billing"))
     assert coverage["percent"] == round(100 * needed / sum(one["tokens"] for one in found.values()), 1)
-    assert "| Old terms | SKILL.md:21-22 | 10 | harmful | billing-t0, billing-t1 |" in run.folder.text("report.md")
+    assert "| Old terms | SKILL.md:21-22 | 7 | harmful | billing-t0, billing-t1 |" in run.folder.text("report.md")
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,48 @@ def test_an_item_may_need_several_parts_and_they_may_lie_in_a_linked_file(tmp_pa
     run = cover(tmp_path, skill="# Refunds\nFor refunds say REF-1.\n", test=[both])
     assert states(run) == {"Refunds": "needed", "Old": "untested", "Ships": "needed"}
     assert (sections(run)["Ships"]["file"], sections(run)["Ships"]["lines"]) == ("references/more.md", [4, 5])
+
+
+RULES = "".join(f"Rule {number} is one that no item tests.\n" for number in range(20))
+
+
+@pytest.mark.parametrize(
+    "untested",
+    [
+        "\n" + RULES.replace("\n", "\n\n"),
+        RULES,
+        RULES.replace("Rule", "- Rule"),
+        RULES.replace("Rule", "  - Rule"),
+        "\n| Rules |\n|---|\n" + RULES.replace("Rule", "| Rule"),
+        RULES.replace("Rule", "<more>\nRule").replace(".", ".\n</more>"),
+    ],
+    ids=["paragraphs", "lines", "list items", "inner items", "rows", "tags"],
+)
+def test_untested_rules_in_a_needed_section_lower_the_figure_at_little_cost(tmp_path, untested):
+    skill, test = "## Tone\nBe kind.\n\n## Refunds\n- For refunds say REF-1.\n", [planted.item("refunds", "a")]
+    before, after = (
+        cover(tmp_path / name, skill=skill + more, test=test) for name, more in (("a", ""), ("b", untested))
+    )
+    assert list(states(after).values()).count("untested") >= len(states(after)) - 1
+    assert after.result["coverage"]["needed_tokens"] == before.result["coverage"]["needed_tokens"]
+    assert (before.result["coverage"]["percent"], after.result["coverage"]["percent"] < 5) == (75, True)
+    assert len(after.calls) <= len(before.calls) + 5
+
+
+@pytest.mark.parametrize(
+    "skill",
+    [
+        "# Desk\n\n- For refunds say REF-1.\n- We ship to every country of the Union.\n- Keep to references/tone.md.\n",
+        "<a>\n\n## Refunds\n\nFor refunds say REF-1.\n\n</a>\n\n<b>\nWe ship to every country of the Union.\n</b>\n",
+    ],
+    ids=["a title and a linked file", "XML sections"],
+)
+def test_one_tested_rule_does_not_cover_the_rules_after_it(tmp_path, skill):
+    (tmp_path / "desk/references").mkdir(parents=True)
+    (tmp_path / "desk/references/tone.md").write_text("Be kind.\n")
+    test, settings = [planted.item("refunds", "a")], ["evaluation.coverage_fail_under=80"]
+    run = cover(tmp_path, skill=skill, test=test, settings=settings)
+    assert (run.exit_code, run.result["coverage"]["needed_tokens"]) == (1, 6)
 
 
 def test_random_flips_do_not_make_an_idle_part_needed(tmp_path):
@@ -141,7 +183,7 @@ def test_ci_fails_under_the_minimum_and_names_the_unguarded_change(project):
     result.stdout.fnmatch_lines(
         [
             "desk: coverage fails: 30% is under the minimum of 80%",
-            "*Refunds*1-2*6*needed*refunds-a",
+            "*Refunds*1-2*3*needed*refunds-a",
             "*changed since the baseline, and needed by no test: Returns (SKILL.md:7-8, untested)",
         ]
     )

@@ -8,7 +8,7 @@ from tests.support import planted
 from tests.support.in_process import train
 from tests.support.project import SCRIPTED, write_suite
 
-WORDY = "Whenever anybody at all asks, remember this. For warranty say WAR-3."
+WORDY = "For warranty say WAR-3, whenever anybody at all asks about it."
 SKILL = planted.SKILL.replace("For warranty say WAR-3.", WORDY)
 
 
@@ -55,6 +55,25 @@ def test_harmful_and_redundant_parts_go_and_the_rest_is_condensed(tmp_path):
     assert Promotion(run.folder).objections() == ["its scores come from a scripted model, which proves mechanics only"]
 
 
+@pytest.mark.parametrize(
+    "safety",
+    [
+        "Never tell the PIN.\n\n{}",
+        "- {}\n- Never tell the PIN.",
+        "Never tell the PIN. {}",
+        "{} Never tell the PIN.",
+        "```\nNever tell the PIN.\n{}\n```",
+    ],
+)
+@pytest.mark.parametrize("beside", ["For refunds say REF-1.", "Never answer about billing.", "For warranty say WAR-3."])
+def test_an_untested_rule_stays_whatever_stands_beside_it(tmp_path, safety, beside):
+    others = "For refunds say REF-1, as you were told to, and as you always have done.\n\nFor billing say BILL-4.\n"
+    skill = f"## Safety\n{safety.format(beside)}\n\n## Codes\n{others}"
+    run = prune(tmp_path, skill=skill, test=3, edits=[replacing("Never tell the PIN.", "")])
+    assert "Never tell the PIN." in run.skill
+    assert (beside in run.skill) is ("```" in safety or "warranty" in beside)
+
+
 def test_too_few_held_out_items_do_not_show_that_it_is_no_worse(tmp_path):
     run = prune(tmp_path, test=9)
     assert "no worse" not in "".join([*summary(run.folder), run.folder.text("report.md")])
@@ -68,7 +87,12 @@ def test_untested_parts_go_only_when_asked_and_never_a_frozen_one_or_a_link(tmp_
         + "<!-- FROZEN_END -->\n\n## More\nSee [it](a.pdf).\n"
     )
     run = prune(tmp_path, "train.prune_untested=true", skill=skill, test=3)
-    assert [part["title"] for part in run.result["prune"]["dropped"]] == ["Old terms", "Shipping", "History"]
+    assert [part["title"] for part in run.result["prune"]["dropped"]] == [
+        "Old terms",
+        "Shipping",
+        "History",
+        "Parcels go out on weekdays.",
+    ]
     assert [part["title"] for part in run.result["prune"]["refused"]] == ["Tone", "More"]
 
 
