@@ -13,7 +13,7 @@ from pytest_skillopt.calibration.labels import Label
 from pytest_skillopt.calibration.measuring import agreeing, figures, measure
 from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.calls import Usage
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.events import Listener
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.grading import INSTRUCTIONS_FILE
@@ -28,6 +28,8 @@ from pytest_skillopt.suites.agreement_file import Agreements, read_agreements, w
 
 #: Under the output folder, and too deep for `promote` or `report` to take a grader's run for a skill's.
 CALIBRATION_FOLDER = "calibration"
+#: A grader that gives no verdict on a larger share of the labels gets no figure, since the rest may be the easy ones.
+MOST_UNGRADED = 0.2
 #: What --json prints, and the same for a person.
 Account = tuple[dict[str, Any], list[str]]
 
@@ -88,21 +90,37 @@ def _graders(asked: Calibration) -> list[Settings]:
 
 async def _measure(asked: Calibration, labels: Sequence[Label], agreements: Agreements) -> Account:
     suite, options, cache = asked.suite, asked.options, asked.output / CALIBRATION_FOLDER / ".cache"
-    choices, records = _graders(asked), []
+    choices, records, unmeasured = _graders(asked), [], []
     async with open_models(
         asked.registry, suite.settings, options.limits, suite.root, cache, options.concurrency
     ) as models:
         for grader in [models.with_settings("grader", settings) for settings in choices]:
-            records.append((await measure(suite, labels, grader)).record())
-            _remember(suite, agreements, records[-1])
+            record = (await measure(suite, labels, grader)).record()
+            if why := _why_no_figure(record):
+                unmeasured.append(why)
+            else:
+                records.append(record)
+                _remember(suite, agreements, record)
+    if not records:
+        raise Stopped(StopReason.BACKEND, " ".join(unmeasured))
     result, lines = dict(records[0]), wording.measured_lines(records[0])
-    if len(records) > 1:
+    if len(choices) > 1:
         good = agreeing(records)
         priced = [record for record in good if record["cost_per_1000"] is not None]
         cheapest = min(priced, key=lambda record: record["cost_per_1000"], default=None)
-        result.update(graders=records, cheapest=cheapest and cheapest["grader"])
+        result.update(graders=records, unmeasured=unmeasured, cheapest=cheapest and cheapest["grader"])
         lines = wording.comparison_lines(records, good, cheapest)
-    return result | {"usage": _as_json(models.used())}, [*lines, *usage_lines(models.used())]
+    return result | {"usage": _as_json(models.used())}, [*lines, *unmeasured, *usage_lines(models.used())]
+
+
+def _why_no_figure(record: Mapping[str, Any]) -> str:
+    total = record["labels"] + record["ungraded"]
+    if record["ungraded"] <= MOST_UNGRADED * total:
+        return ""
+    return (
+        f"{record['grader']} gave no verdict on {record['ungraded']:,} of {count(total, 'label')}, so it gets no "
+        "figure. Run this again, or choose another grader."
+    )
 
 
 def _as_json(usage: Mapping[str, Usage]) -> dict[str, Any]:
@@ -122,6 +140,8 @@ async def _improve(asked: Calibration, labels: Sequence[Label], agreements: Agre
     options = replace(asked.options, output=asked.output / CALIBRATION_FOLDER)
     done = await improve(replace(suite, settings=settings), splits, options, asked.registry, asked.listeners)
     record, before, after = done.record, done.before.record(), done.after.record()
+    if why := _why_no_figure(after):
+        raise Stopped(StopReason.BACKEND, why)
     adopted = record.decision.ship == "yes" or (asked.force and after["agreement"] > before["agreement"])
     path = suite.root / INSTRUCTIONS_FILE
     if adopted:

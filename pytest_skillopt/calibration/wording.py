@@ -22,8 +22,6 @@ def _agreement(record: Record) -> str:
 
 def measured_lines(record: Record) -> list[str]:
     lines = [f"{record['grader']} agrees with {_agreement(record)}."]
-    if record["ungraded"]:
-        lines.append(f"It gave no verdict on {count(record['ungraded'], 'more label')}.")
     if record["scripted"]:
         lines.append("The grader was scripted, so this proves the mechanics only.")
     return [*lines, "", *_rubric_table(record["rubrics"]), *_disagreements(record["disagreements"])]

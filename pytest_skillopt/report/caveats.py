@@ -49,6 +49,8 @@ def agreement_words(measured: Measured) -> str:
         kappa = f"kappa {measured.kappa:.2f}, 95% interval {low:.2f} to {high:.2f}"
     passes = measured.false_passes
     errors = f"{passes:,} false pass{'' if passes == 1 else 'es'} and {count(measured.false_fails, 'false fail')}"
+    if measured.ungraded:
+        errors += f", and gave no verdict on {count(measured.ungraded, 'more label')}"
     return f"{measured.agreement:.0%} of {count(measured.labels, 'label')} ({kappa}), with {errors}"
 
 

@@ -29,11 +29,13 @@ def event_line(event: Event) -> str:
         line = f"the {data['skill']} skill passes {wording.passed(Score.model_validate(data))} on {scored_on}"
     elif event.kind == "step":
         step = Step.model_validate(data)
-        train = f"train {wording.passed(step.train)}, " if step.train.items else ""
+        own = f"{wording.passed(step.raced)} on {scored_on}, " if step.raced and step.raced.items else ""
         tried: str = step.action if step.edits else "no usable edit"
+        if step.edits and step.reason and not own:
+            tried += f" ({step.reason})"
         if step.blamed:
             tried = f"{count(len(step.blamed), 'edit')} taken out"
-        line = f"{step.title}: {train}{tried}, best on {scored_on} {wording.passed(step.best)}"
+        line = f"{step.title}: {own}{tried}, best on {scored_on} {wording.passed(step.best)}"
     elif event.kind == "finish" and data["message"]:
         line = f"{data['status']} ({data['stop_reason']})"
     return printable(from_here(line))

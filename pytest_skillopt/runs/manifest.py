@@ -35,6 +35,8 @@ class Measured(Stored):
     kappa_ci95: tuple[float, float] | None
     false_passes: int
     false_fails: int
+    #: Further labels, on which it gave no verdict.
+    ungraded: int = 0
     scripted: bool = False
 
     @property

@@ -16,7 +16,8 @@ AGREEMENT_FILE = "grader_agreement.json"
 
 
 class Agreements(BaseModel):
-    format: Literal[1] = 1
+    #: Format 1 lacks `ungraded`.
+    format: Literal[1, 2] = 2
     #: By `Grading.name`, so that a figure lapses when the model or the instructions change.
     graders: dict[str, Measured] = {}
     #: The keys of the labels that the suite's instructions were trained on, which can no longer measure them.
@@ -36,4 +37,4 @@ def read_agreements(folder: Path) -> Agreements:
 
 
 def write_agreements(folder: Path, agreements: Agreements) -> None:
-    write_atomically(folder / AGREEMENT_FILE, to_json(agreements.model_dump(mode="json")))
+    write_atomically(folder / AGREEMENT_FILE, to_json(agreements.model_dump(mode="json") | {"format": 2}))

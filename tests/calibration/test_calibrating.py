@@ -81,6 +81,21 @@ def test_errors_are_counted_for_each_rubric_and_a_missing_verdict_is_none(calibr
     assert [(one["rubric"], one["false_passes"]) for one in result["rubrics"]] == [(RUBRIC, 1), ("Other", 1)]
     assert [one["place"] for one in result["disagreements"]] == ["desk/labels.jsonl:2", "desk/labels.jsonl:4"]
     assert calibrate("--json")["usage"]["grader"]["cached"] == 4
+    assert "gave no verdict on 1 more label" in report()
+
+
+def test_a_grader_with_no_verdict_on_most_labels_gets_no_figure(calibrate, server):
+    write_labels(*map(label, range(10)))
+
+    def seldom(call):
+        is_mute = call.model == "strict-mute" and "KB-1." not in call.user and "page 2." not in call.user
+        return "Hm" if is_mute else respond(call)
+
+    server.respond = seldom
+    assert "no verdict on 8 of 10 labels" in calibrate("--grader=openai:strict-mute", code=2)
+    assert not Path("desk/grader_agreement.json").exists()
+    assert "no verdict on 8 of 10 labels" in calibrate("--grader=openai:strict-mute", "--grader=openai:strict")
+    assert list(json.loads(Path("desk/grader_agreement.json").read_text())["graders"]) == ["openai:strict"]
 
 
 def test_the_cheapest_grader_that_agrees_is_named(calibrate):

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 TEXT_CHARS, STEP_CHARS, TRAJECTORY_CHARS = 4000, 1200, 12_000
 _AGENTS = {
-    "chat": "It gets the skill as its system prompt and gives one reply. It has no tools, and can open no file.",
+    "chat": "It gets the skill as its system prompt and gives one reply to each message. It has no tools, and can open no file.",
     "tools": "It gets the skill as its system prompt, and works in a folder with tools.",
     "program": "It is a program or a coding agent that is given the skill's files, and works in a folder.",
     "bridge": "It acts on a device or in another program.",
@@ -55,7 +55,9 @@ def transcript(outcome: Outcome) -> str:
 def task_text(item: Item, checks: Mapping[str, CheckType]) -> str:
     """A train item that has not been rolled out, with what a right answer does."""
     expected = [checks[check.type].describe(check) for check in item.checks if not check.skip]
-    return _task(item, item.prompt, {"expected": clip("; ".join(expected), TEXT_CHARS)})
+    later = "\n".join(tagged("user", str(turn)) for turn in item.extra.get("turns") or ())
+    more = {"later_turns": clip(later, TEXT_CHARS), "expected": clip("; ".join(expected), TEXT_CHARS)}
+    return _task(item, item.prompt, more)
 
 
 def _task(item: Item, prompt: str, more: Mapping[str, str]) -> str:
@@ -79,6 +81,10 @@ def describe_target(plan: Plan) -> str:
         lines.append(_AGENTS.get(plan.agent, f"It works as the agent {plan.agent!r}."))
     if plan.agent == "tools":
         lines.append(f"Its tools: {', '.join(settings.agent.tools)}.")
+    if any(item.extra.get(key) for item in plan.splits["train"] for key in ("turns", "user")):
+        lines.append(
+            "Some tasks are conversations: the user writes again after its reply, so it may ask before it acts."
+        )
     if spec.max_tokens:
         lines.append(f"Its reply is cut off after {spec.max_tokens:,} tokens.")
     return " ".join(lines)
