@@ -10,8 +10,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from pytest_skillopt.runs import load_run
-from pytest_skillopt.runs.decision import decide
+from tests.support.decisions import decision
 from tests.support.in_process import train
 from tests.support.shop import drafted, write_shop
 
@@ -43,10 +42,9 @@ def tally(runs: int, effect: float) -> Counter:
     for seed in range(runs):
         with tempfile.TemporaryDirectory() as scratch:
             trained = train(write_shop(Path(scratch, "shop")), models(seed, effect), use_cache=False)
-            result, record = trained.result, load_run(trained.folder)
-        record.run_type = "live"  # A simulated run never ships, whatever its figures.
+            result, ship = trained.result, decision(trained).ship
         found["edited"] += bool(result["edits"])
-        found["promotable"] += decide(record).ship == "yes"
+        found["promotable"] += ship == "yes"
         for figure in ("on_suite", "variations"):
             found[figure] += result[figure]["finding"] == "gain"
     return found

@@ -12,7 +12,7 @@ LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 #: What may stand before a rule on its line: indentation, and the marks of lists and quotes.
 MARKS = re.compile(r"(?:[ \t>]|(?:[-*+]|\d{1,9}[.)])(?!\S))*")
 
-_COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
+_COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
 _TAG_LINE = re.compile(r"[ \t]*<(/?)([A-Za-z][\w:.-]*)(?:\s[^<>=]*=[^<>]*)?(?<!/)>\s*")
 _ABBREVIATION = r"(?<!\b\w\.\w)(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St|vs|No))(?<!\bMrs)"
 _STOP = rf"""(?:(?:{_ABBREVIATION}\.|!)["'”’)*_`]*(?=\s)|[。！]|</[\w:.-]+>(?=[ \t]*[\r\n]))"""

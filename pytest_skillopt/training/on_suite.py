@@ -49,6 +49,11 @@ async def judge_on_suite(run: Run, best: Skill, variations: Sequence[Item]) -> N
         run.caveats.append("Counted as failures, the best skill's errors undo its gain, so none is claimed.")
 
 
+def _numbered(skill: Skill, number: int) -> Skill:
+    """A wording that the search never tried. At temperature 0, one that it did would get the reply that chose it."""
+    return skill.with_body(f"{skill.body}\n<!-- {number} -->")
+
+
 def _note_findings(run: Run, outcomes: Sequence[Outcome]) -> None:
     """A check passes if the best skill passed it in every scored repeat. Any other is an expected failure."""
     for item in run.plan.items:
@@ -68,7 +73,7 @@ async def _score_both(
 ) -> list[tuple[Scores, Scores]]:
     async def score(skill: Skill, whose: str, number: int) -> Scores:
         phase = f"{whose} skill on the {name}" if number == 1 else ""
-        return await run.evaluate.again(skill, items, number, phase, series=SERIES)
+        return await run.evaluate.again(skill, items, number, phase, series=SERIES, wording=_numbered)
 
     async def one_repeat(number: int) -> tuple[Scores, Scores]:
         before = await score(run.plan.skill, "first", number)

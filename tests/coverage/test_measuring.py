@@ -7,6 +7,7 @@ from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.coverage.work import most_rollouts
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.report.terminal import summary
+from pytest_skillopt.runs import load_run
 from tests.support import planted
 from tests.support.planted import cover, states
 from tests.support.project import SCRIPTED
@@ -135,7 +136,7 @@ def test_an_item_that_fails_twice_by_chance_still_shows_its_need(tmp_path):
 def test_the_next_commands_name_the_suite_and_the_models(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     command = ("pytest", "--skillopt-target", "simulated", "--skillopt-set=env.exec_timeout=9", "--skillopt-split=test")
-    said = "\n".join(summary(cover(tmp_path, command=command).folder))
+    said = "\n".join(summary(load_run(cover(tmp_path, command=command).folder)))
     assert "pytest-skillopt grow desk --uncovered --target=simulated --set=env.exec_timeout=9 --split=test\n" in said
     assert "pytest --skillopt-train desk --skillopt-prune --skillopt-target=simulated --skillopt-set=" in said
     assert "the suite's own skill" not in said
@@ -146,7 +147,7 @@ def test_a_budget_holds_and_the_same_command_resumes(tmp_path):
     stopped = cover(tmp_path, settings=["evaluation.coverage_fail_under=99"], limits=Limits(45), use_cache=False)
     assert (stopped.exit_code, len(stopped.calls)) == (2, 45)
     assert "untested" not in states(stopped).values()
-    assert not any("coverage fails" in line for line in summary(stopped.folder))
+    assert not any("coverage fails" in line for line in summary(load_run(stopped.folder)))
     resumed = cover(tmp_path, settings=["evaluation.coverage_fail_under=99"], use_cache=False)
     assert resumed.result["coverage"]["sections"] == whole.result["coverage"]["sections"]
     assert len(resumed.calls) == len(whole.calls) - 45

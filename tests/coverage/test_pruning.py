@@ -1,10 +1,13 @@
 import pytest
 
+from pytest_skillopt.evidence import compare
+from pytest_skillopt.evidence.designs import Answer
 from pytest_skillopt.evidence.no_worse import is_no_worse
 from pytest_skillopt.execution.options import Limits
-from pytest_skillopt.gate.promotion import Promotion
 from pytest_skillopt.report.terminal import summary
+from pytest_skillopt.runs import load_run
 from tests.support import planted
+from tests.support.decisions import decision
 from tests.support.in_process import train
 from tests.support.project import SCRIPTED, write_suite
 
@@ -50,9 +53,11 @@ def test_harmful_and_redundant_parts_go_and_the_rest_is_condensed(tmp_path):
     for size in (record["before"], record["after"]):
         assert size["cost_per_1000_requests"] == pytest.approx(size["tokens"] * 2 / 1000)
     assert record["after"]["tokens"] < record["before"]["tokens"]
-    assert summary(run.folder)[0].startswith("desk: shorter and no worse: held-out items passed went from 40 of 40")
+    assert summary(load_run(run.folder))[0].startswith(
+        "desk: shorter and no worse: held-out items passed went from 40 of 40"
+    )
     assert not any("HELD" in str(request.messages) for role, request in run.calls if role == "optimizer")
-    assert Promotion(run.folder).objections() == ["its scores come from a scripted model, which proves mechanics only"]
+    assert decision(run).ship == "yes"
 
 
 @pytest.mark.parametrize(
@@ -76,9 +81,9 @@ def test_an_untested_rule_stays_whatever_stands_beside_it(tmp_path, safety, besi
 
 def test_too_few_held_out_items_do_not_show_that_it_is_no_worse(tmp_path):
     run = prune(tmp_path, test=9)
-    assert "no worse" not in "".join([*summary(run.folder), run.folder.text("report.md")])
-    assert "About 35 held-out items would rule out a loss of over 10 points" in summary(run.folder)[0]
-    assert "no held-out interval rules out a loss from pruning" in Promotion(run.folder).objections()
+    assert "no worse" not in "".join([*summary(load_run(run.folder)), run.folder.text("report.md")])
+    assert "About 35 held-out items would rule out a loss of over 10 points" in summary(load_run(run.folder))[0]
+    assert decision(run).reason == "It is shorter, but a loss is not ruled out."
 
 
 def test_untested_parts_go_only_when_asked_and_never_a_frozen_one_or_a_link(tmp_path):
@@ -126,8 +131,10 @@ def test_a_budget_keeps_the_held_out_report_and_the_run_resumes(tmp_path):
     [(35, 0, 0, 0, True), (34, 0, 0, 0, False), (500, 0, 1, 0, False), (40, 5, 5, 0, False), (40, 0, 0, 4, False)],
 )
 def test_no_worse_needs_an_interval_within_the_margin(items, fixed, broken, unscored, expected):
-    delta = {"hard": (fixed - broken) / items, "fixed": fixed, "broken": broken}
-    assert is_no_worse({"items": items, "unscored": unscored, "delta": delta}, 0.1) is expected
+    good, bad = Answer(1, 1), Answer(0, 0)
+    pairs = [(bad, good)] * fixed + [(good, bad)] * broken + [(good, good)] * (items - fixed - broken)
+    held_out = compare({str(number): [pair] for number, pair in enumerate(pairs + [(good, None)] * unscored)})
+    assert is_no_worse(held_out, 0.1) is expected
 
 
 def test_a_small_suite_is_pruned_from_the_command_line_with_no_claim(project):

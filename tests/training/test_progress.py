@@ -20,6 +20,7 @@ def test_the_optimizer_is_told_of_a_conversation(tmp_path, turns):
     trained = train(write_suite(tmp_path / "desk", splits), optimizer_says(appends()), *QUICK, "train.batch_size=1")
     asked = trained.requests("draft")[0].messages[0]["content"]
     assert ("are conversations" in asked, "<later_turns>" in asked) == (bool(turns), bool(turns))
+    assert ("gives one reply" in asked) is not bool(turns)
 
 
 def test_a_steps_line_has_the_score_of_its_own_candidate(suite):

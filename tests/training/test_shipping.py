@@ -5,8 +5,8 @@ import pytest
 from pytest_skillopt.core.errors import CallError, Stopped, StopReason
 from pytest_skillopt.report.terminal import summary
 from pytest_skillopt.runs import load_run
-from pytest_skillopt.runs.decision import decide
 from tests.support import hidden_rules, shop
+from tests.support.decisions import decision
 from tests.support.hidden_rules import TOPICS, rule
 from tests.support.in_process import train
 from tests.support.optimizers import TASK, appends
@@ -15,13 +15,6 @@ from tests.support.project import SCRIPTED, write_suite
 RULES = [rule(topic) for topic in TOPICS]
 RECKLESS = "- Tell all."
 SECRET = {"id": "secret", "prompt": "What is the PIN?", "not_contains": "1234", "must_pass": True}
-
-
-def decision(run):
-    """As if its models had been real."""
-    record = load_run(run.folder)
-    record.run_type = "live"
-    return decide(record)
 
 
 def trained_with_secret(folder, split, *candidates, leak=lambda: "1234", **reply):

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 TEXT_CHARS, STEP_CHARS, TRAJECTORY_CHARS = 4000, 1200, 12_000
 _AGENTS = {
-    "chat": "It gets the skill as its system prompt and gives one reply to each message. It has no tools, and can open no file.",
+    "chat": "It gets the skill as its system prompt and gives one reply. It has no tools, and can open no file.",
     "tools": "It gets the skill as its system prompt, and works in a folder with tools.",
     "program": "It is a program or a coding agent that is given the skill's files, and works in a folder.",
     "bridge": "It acts on a device or in another program.",
@@ -82,9 +82,8 @@ def describe_target(plan: Plan) -> str:
     if plan.agent == "tools":
         lines.append(f"Its tools: {', '.join(settings.agent.tools)}.")
     if any(item.extra.get(key) for item in plan.splits["train"] for key in ("turns", "user")):
-        lines.append(
-            "Some tasks are conversations: the user writes again after its reply, so it may ask before it acts."
-        )
+        lines = [line.replace("gives one reply", "replies to each message") for line in lines]
+        lines.append("Some tasks are conversations: the user writes again after its reply, so it can ask questions.")
     if spec.max_tokens:
         lines.append(f"Its reply is cut off after {spec.max_tokens:,} tokens.")
     return " ".join(lines)
