@@ -92,7 +92,7 @@ def _read(text: str, gap: re.Pattern[str]) -> tuple[list[Rule], list[_Frame]]:
         assert marks
         return marks.end(), start + len(text[start:end].rstrip())
 
-    rules, frames = [], []
+    rules, frames = list[Rule](), list[_Frame]()
     for index, token in enumerate(tokens):
         if not token.map:
             continue
