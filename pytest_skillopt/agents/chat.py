@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+import re
+
 from pytest_skillopt.agents.conversation import Conversation, image_kind, require_conversation, user_turns
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Agent, Attempt, Setup
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Item, Rollout
+from pytest_skillopt.skills.references import readable_references
+
+_FOR_PEOPLE = re.compile(r"(?i)(readme|licen[cs]e|notice|changelog|contributing)[^/]*|(.*/)?\..*|agents/openai\.yaml")
 
 
 class Chat(Agent):
     def require(self, setup: Setup) -> None:
         require_conversation(setup)
+        shown = readable_references(setup.skill)
+        if others := [name for name in setup.skill.files if name not in shown and not _FOR_PEOPLE.fullmatch(name)]:
+            setup.warnings.append(
+                f"A chat target gets only the documents that the skill names, and not {one_line(', '.join(others))}. "
+                "Set agent.name to tools to give it every file."
+            )
 
     def most_calls(self, item: Item, settings: Settings) -> int:
         return len(user_turns(item))

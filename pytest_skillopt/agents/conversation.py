@@ -15,8 +15,10 @@ from pytest_skillopt.core.calls import Provider, Reply, Request
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.extensions import Attempt, Setup
+from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Item, Rollout, conversation_text
 from pytest_skillopt.skills.document import system_prompt
+from pytest_skillopt.skills.invoking import loaded_body, unfilled
 
 NAMED_FILES = 50
 _AROUND_A_CALL = re.compile(r"\A(?:```(?:json)?|\[TOOL_CALLS\]|<\|python_tag\|>)|```\Z|</?tool_call>")
@@ -64,6 +66,9 @@ def require_conversation(setup: Setup) -> None:
     for item in setup.items:
         user_turns(item)
         require_sight(item, setup.target)
+    if marks := unfilled(setup.skill):
+        listed = one_line(", ".join(marks), 200)
+        setup.warnings.append(f"Only Claude Code fills in {listed}, so this target gets that as it is written.")
 
 
 def require_sight(item: Item, target: Provider) -> None:
@@ -98,7 +103,9 @@ class Conversation:
         self.messages: list[Mapping[str, Any]] = list(attempt.item.messages)
         self.steps: list[Mapping[str, Any]] = []
         self._attempt, self._data = attempt, data
-        self._system = system_prompt(attempt.skill) if system is None else system
+        self._system = (
+            system_prompt(attempt.skill, loaded_body(attempt.skill, attempt.item)) if system is None else system
+        )
         self._turns = self._tokens = 0
 
     def say(self, text: str) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Item, Rollout
+from pytest_skillopt.formats.paths import NEVER_SEARCHED
+from pytest_skillopt.formats.private import Privacy
 
 #: The agent that runs an item's `setup` commands and then hands it to the suite's agent.
 PREPARED = "prepared"
@@ -58,6 +61,18 @@ async def _files_after_setup(attempt: Attempt) -> dict[str, bytes]:
         if len(names) > limits.FILES_PER_ITEM:
             raise CallError(f"the set-up made over the limit of {limits.FILES_PER_ITEM:,} files")
         try:
-            return {name: workspace.read(name) for name in names}
+            return _without_private({name: workspace.read(name) for name in names}, readable, attempt.item)
         except Refused as refusal:
             raise CallError(f"the set-up's files cannot be handed to the target: {refusal}") from None
+
+
+def _without_private(files: dict[str, bytes], source: Path, item: Item) -> dict[str, bytes]:
+    """Less the copies of private files, which `cp -r` takes with the rest. A key that the commands made up stays."""
+    privacy, sizes, private = Privacy(Path(item.place.path)), {len(data) for data in files.values()} - {0}, set()
+    for parent, inner, names in os.walk(source):
+        inner[:] = set(inner) - NEVER_SEARCHED
+        for path in (Path(parent, name) for name in names):
+            with suppress(OSError):
+                if path.stat().st_size in sizes and (data := path.read_bytes()) in files.values():
+                    private |= {data} if privacy.objection(path, path.relative_to(source).as_posix(), data) else set()
+    return {name: data for name, data in files.items() if data not in private or item.files.get(name) == data}

@@ -17,6 +17,7 @@ from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.types import Check, Item, Rollout
+from pytest_skillopt.skills.invoking import loaded_body
 
 #: The key of `Rollout.data` that lists the skill's own, unchanged files. They are not the target's work.
 SKILLS_OWN = "skill_files"
@@ -36,7 +37,7 @@ class ToolLoop(SessionAgent):
 
     def instructions(self, attempt: Attempt) -> str:
         """The system prompt. The skill's references stay on disk, to be read when they are needed."""
-        return attempt.skill.body.strip()
+        return loaded_body(attempt.skill, attempt.item)
 
     def opening(self, attempt: Attempt) -> str:
         """The user's first message."""

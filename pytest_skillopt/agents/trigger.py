@@ -13,7 +13,8 @@ from pytest_skillopt.core.calls import Reply, Request
 from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.extensions import Agent, Attempt, Setup
 from pytest_skillopt.core.types import Rollout, Skill
-from pytest_skillopt.skills.description import description_of
+from pytest_skillopt.skills.description import frontmatter_value, listing_of
+from pytest_skillopt.skills.invoking import arguments_in
 
 #: The company that a skill keeps unless `agent.other_skills` names its real neighbours.
 OTHER_SKILLS = {
@@ -33,10 +34,14 @@ class Trigger(Agent):
     def require(self, setup: Setup) -> None:
         if setup.target.agent == "bridge":
             raise InputError("a bridge is handed its skill, so it cannot run trigger tests. Choose a model or a CLI.")
-        if not description_of(setup.skill):
+        if not listing_of(setup.skill):
             raise InputError("trigger tests need a `description:` in the skill's frontmatter. Add one.")
         if isinstance(setup.target, AgentCli):
             setup.target.require_triggers(setup)
+        elif frontmatter_value(setup.skill, "disable-model-invocation") == "true":
+            setup.warnings.append(
+                "The skill sets disable-model-invocation, so Claude Code never offers it as this test does."
+            )
 
     async def run(self, attempt: Attempt) -> Rollout:
         name = installed_name(attempt.skill)
@@ -44,7 +49,10 @@ class Trigger(Agent):
         others = given or {other: text for other, text in OTHER_SKILLS.items() if other != name}
         if isinstance(cli := attempt.target.provider, AgentCli):
             return await _watch(cli, attempt, others)
-        listed = sorted({**others, name: description_of(attempt.skill)}.items())
+        if arguments_in(attempt.item.prompt, attempt.skill) is not None:  # The agent loads it, and asks no model.
+            is_loaded = frontmatter_value(attempt.skill, "user-invocable") != "false"
+            return Rollout(name if is_loaded else "none", data={"triggered": is_loaded, "picked": name * is_loaded})
+        listed = sorted({**others, name: listing_of(attempt.skill)}.items())
         if attempt.repeat:  # The body is not shown, so only another order makes a rerun new evidence.
             random.Random(attempt.repeat).shuffle(listed)
         skills = dict(listed)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -10,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from pytest_skillopt.core.errors import CallError
+from pytest_skillopt.core.paths import to_inside
 
 LARGEST_READ = 32 << 20
 
@@ -34,6 +36,8 @@ class Workspace:
                 raise ValueError(name)
             # Strict on the part that exists: a lenient realpath stops following links once it meets a loop.
             path = Path(os.path.normpath(self.root / name))
+            if os.path.isfile(moved := self.root / to_inside(posixpath.normpath(name))):  # noqa: PTH113
+                path = moved  # A skill's `../` file answers to its own name too.
             known = next(part for part in (path, *path.parents) if os.path.lexists(part))
             real = known.resolve(strict=True) / path.relative_to(known)
         except (OSError, RuntimeError, ValueError):

@@ -3,12 +3,24 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 WINDOWS = os.name == "nt"
+#: Stands for `..` wherever a skill's files are written into one folder.
+_UP = "_up_"
+
+
+def to_inside(name: str) -> str:
+    """Where a skill's file goes in a copy of its folder."""
+    return "/".join(_UP if part == ".." else part for part in name.split("/"))
+
+
+def from_inside(name: str) -> str:
+    return re.sub(f"^({_UP}/)+", lambda match: match[0].replace(_UP, ".."), name)
 
 
 def relative(path: str | os.PathLike[str], start: str | os.PathLike[str] = os.curdir) -> str:

@@ -35,8 +35,12 @@ class Skill:
     frontmatter: str = ""
     newline: str = "\n"
     encoding: str = "utf-8"
-    #: Files that travel with the skill, by their path within its folder.
+    #: Files that travel with the skill, by their path from its folder. A path may start with `../`.
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    #: Those of them that lie outside its folder, or are links to there. Other skills may need them as they are.
+    shared: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
+    #: Why each other file or folder does not travel with it.
+    left_out: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def text(self) -> str:

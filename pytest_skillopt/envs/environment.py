@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import ClassVar
 
@@ -18,9 +18,10 @@ from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.envs.answers import DEFAULT_EXTRACTOR, DEFAULT_METRIC, answer_check, require_scoring
 from pytest_skillopt.envs.rows import Row, columns_named
 from pytest_skillopt.formats.paths import confined, project_root
+from pytest_skillopt.formats.private import IGNORED, KEY, Privacy, looks_like_a_key
 from pytest_skillopt.formats.text import read_bytes
 from pytest_skillopt.formats.values import fold
-from pytest_skillopt.suites.attachments import MissingFile
+from pytest_skillopt.suites.attachments import MissingFile, WithheldFile
 from pytest_skillopt.suites.config import config_in, gather_settings
 from pytest_skillopt.suites.files import read_rows
 from pytest_skillopt.suites.items import Ids
@@ -49,6 +50,7 @@ class Data:
     #: Where the files that rows name are looked for, after the folder of the row's own file.
     roots: Sequence[Path]
     _contents: dict[Path, bytes] = field(default_factory=dict)
+    _privacy: Callable[[Path], Privacy] = field(default_factory=lambda: cache(Privacy))
 
     def path(self, name: str, row: Row) -> Path:
         """Raises `MissingFile`. A name may lead anywhere in the project or in a root, and nowhere else."""
@@ -68,7 +70,14 @@ class Data:
         if not path.is_file():
             raise ValueError(f"{name!r} is not a file. Name one")
         if path not in self._contents:
-            self._contents[path] = read_bytes(path, ATTACHMENT_BYTES)
+            data = read_bytes(path, ATTACHMENT_BYTES)
+            # A data set is seldom in git, and setting its folder is leave to read it.
+            is_data = any(path.is_relative_to(root.resolve()) for root in self.roots if root != self.folder)
+            if looks_like_a_key(name, data):
+                raise ValueError(f"{WithheldFile(name, KEY)}. Name another")
+            if not is_data and self._privacy(Path(row.place.path)).ignores(path):
+                raise ValueError(f"{WithheldFile(name, IGNORED)}. Add it to git, or set env.data_root to its folder")
+            self._contents[path] = data
         return self._contents[path]
 
     def image(self, name: str, row: Row) -> dict[str, bytes]:

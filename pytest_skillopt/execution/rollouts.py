@@ -19,6 +19,7 @@ from pytest_skillopt.core.types import Check, CheckResult, Item, Outcome, Rollou
 from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.thresholds import with_thresholds
 from pytest_skillopt.models.client import Model
+from pytest_skillopt.skills.invoking import in_one_folder
 
 
 class Runner(Protocol):
@@ -57,8 +58,9 @@ class RolloutRunner:
         grader = self._model(job.suite, job.grader) if job.grader else None
         target = metered(self._model(job.suite, job.target), job.item)
         agents = self._registry.agents
+        skill = job.skill if job.agent == "chat" else in_one_folder(job.skill)
         attempt = Attempt(
-            job.skill, job.item, job.settings, target, grader, job.repeat, job.fresh, job.allow_exec, agents[job.agent]
+            skill, job.item, job.settings, target, grader, job.repeat, job.fresh, job.allow_exec, agents[job.agent]
         )
         attempt = replace(attempt, grading=job.grading, needs_answer=needs_answer(job.item, self._registry.checks))
         try:

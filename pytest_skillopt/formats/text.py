@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from pytest_skillopt.core import limits
@@ -12,6 +15,18 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.formats.encodings import note_encoding
 
 _FENCE = re.compile(r"\s*+```\w*+ *+\n")
+_read: ContextVar[set[Path] | None] = ContextVar("files_read", default=None)
+
+
+@contextmanager
+def noting_reads() -> Iterator[set[Path]]:
+    """The files that are read meanwhile, by whichever reader."""
+    paths: set[Path] = set()
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
 
 
 def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
@@ -21,6 +36,8 @@ def read_bytes(path: Path, limit: int = limits.FILE_BYTES) -> bytes:
             raise InputError(f"{path}: not a regular file. Name a file.")
         if status.st_size > limit:
             raise InputError(f"{path}: the file is over the limit of {limit // limits.MEGABYTE} MB. Split it.")
+        if (paths := _read.get()) is not None:
+            paths.add(path.resolve())
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: cannot read the file ({error.strerror}). Check the path.") from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,18 +14,18 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.execution.options import Options
+from pytest_skillopt.formats.private import Privacy
 from pytest_skillopt.gate.git import Snapshot
 from pytest_skillopt.gate.must_pass import must_pass_items, weakened
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.skills.document import read_skill
-from pytest_skillopt.skills.references import links
+from pytest_skillopt.skills.references import STANDARD_FOLDERS, is_document, links, named_files
 from pytest_skillopt.suites.baseline import Baseline, item_hash
 from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.loading import inspect_suite
 
 GIT = "git:"
-_BUNDLED_FOLDERS = ("references", "reference", "scripts", "assets")
 
 
 def folders_of(plan: EvalPlan) -> list[Path]:
@@ -42,8 +43,12 @@ def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> Ev
         plan = replace(plan, weakened=weakened(suite, plan.suite))
     if path is None:
         return plan
+    with suppress(InputError):  # What is wrong with the old skill is said below.
+        if old.add_shared_files(path):
+            suite, errors = _old_suite(plan, old, registry)
     skill = skill_for(suite, path) if suite and suite.skill.text else read_skill(path)
     _require_files(plan, ref, old, path, skill)
+    skill = _with_todays_submodules(skill, path, plan.suite.skill, old)
     source = f"{GIT}{ref}" + ("" if old.commit.startswith(ref) else f" ({old.commit[:7]})")
     baseline = Baseline(source, skill, settings=own_settings(suite.settings, plan.overrides) if suite else None)
     if suite is None or errors:
@@ -128,20 +133,26 @@ def _require_files(plan: EvalPlan, ref: str, old: Snapshot, path: Path, skill: S
     if not plan.suite.settings.env.references:
         return
     linked = [os.path.normpath(name) for _, name in links(skill.body)]
-    needed = [path.parent.resolve() / name for name in (*_BUNDLED_FOLDERS, *linked)]
+    needed = [path.parent.resolve() / name for name in (*STANDARD_FOLDERS, *linked, *named_files(plan.suite.skill))]
     for submodule in old.unavailable:
         if any(place.is_relative_to(submodule) or submodule.is_relative_to(place) for place in needed):
             raise _no_submodule(ref, old, submodule)
-    folder = plan.suite.skill_path.parent
-    # An ignored reference may have been deleted since. Other ignored files that the body names may be outputs.
-    references = [name for name in linked if name.startswith("reference")]
-    absent = [name for name in (*plan.suite.skill.files, *references) if not (path.parent / name).exists()]
-    absent_paths = dict.fromkeys((folder / name).resolve() for name in absent)
-    if ignored := old.ignored(absent_paths):
+    folder, privacy = plan.suite.skill_path.parent, Privacy(plan.suite.skill_path)
+    # Neither skill would get an ignored reference, so the gate would miss every change to it.
+    names = [*(name for name in linked if name.startswith("reference")), *named_files(skill)]
+    references = dict.fromkeys(folder / name for name in names if is_document(name))
+    if ignored := list(filter(privacy.ignores, references)):
         raise InputError(
             f"--skillopt-baseline: the skill's files as they were at {ref} cannot be had, since git ignores "
-            f"{one_line(', '.join(map(str, ignored)), 300)}. Commit them, or use --skillopt-record, which stores them."
+            f"{one_line(', '.join(map(str, ignored)), 300)}. Commit them, or take out the skill's links to them."
         )
+
+
+def _with_todays_submodules(skill: Skill, path: Path, today: Skill, old: Snapshot) -> Skill:
+    """A submodule that the skill does not name, and whose commit is not here, is the same for both skills."""
+    folder = path.parent.resolve()
+    lacking = (name for name in today.files if any(map((folder / name).is_relative_to, old.unavailable)))
+    return replace(skill, files={**skill.files, **{name: today.files[name] for name in lacking}})
 
 
 def _no_submodule(ref: str, old: Snapshot, submodule: Path) -> InputError:

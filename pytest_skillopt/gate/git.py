@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,6 +12,10 @@ from tempfile import TemporaryDirectory
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import one_line
+from pytest_skillopt.formats.private import git_environment, mark_as_commit
+from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.folder import link_in
+from pytest_skillopt.skills.references import file_text, is_document, paths_from
 
 _LINK, _SUBMODULE = "120000", "160000"
 
@@ -56,6 +61,21 @@ class Snapshot:
             submodule.add(submodule.folder if submodule.folder.is_relative_to(place) else place)
             self.unavailable += submodule.unavailable
 
+    def add_shared_files(self, skill_path: Path) -> bool:
+        """Copy what a skill of the copy names outside its folder. True if there was any."""
+        folder = skill_path.parent.resolve()
+        asked: set[str] = set()
+        while True:
+            skill = read_skill(skill_path)
+            texts = {name: file_text(data) or "" for name, data in skill.files.items() if is_document(name)}
+            texts |= {name: link for name, data in skill.files.items() if (link := link_in(data))} | {"": skill.body}
+            named = {path for name, text in texts.items() for path in paths_from(text, posixpath.dirname(name))}
+            if not (new := {name for name in named if name.startswith("../")} - asked):
+                return bool(asked)
+            asked |= new
+            for name in new:
+                self.add(Path(os.path.normpath(folder / name)))
+
     def add_configs(self) -> None:
         """A suite's settings may include any YAML file."""
         self._copy([name for name in self._waiting if name.endswith((".yaml", ".yml"))], self.folder)
@@ -92,22 +112,6 @@ class Snapshot:
                     return
         self.unavailable.append(self.folder / name)
 
-    def ignored(self, paths: Iterable[Path]) -> list[Path]:
-        """Those of these paths of the working tree that git is told to leave out."""
-        tracked = _entries(_git(self.repository, "git cannot list the files", "ls-files", "-z", "--stage"))
-        submodules = [self.repository / name for name, (mode, _) in tracked.items() if mode == _SUBMODULE]
-        by_repository: dict[Path, list[str]] = {}
-        for path in paths:
-            owner = next((folder for folder in submodules if path.is_relative_to(folder)), self.repository)
-            if path.is_relative_to(owner) and (owner / ".git").exists():
-                by_repository.setdefault(owner, []).append(f"./{path.relative_to(owner).as_posix()}")
-        found = []
-        for owner, names in by_repository.items():
-            asking = ("check-ignore", "-z", "--stdin")
-            listing = _git(owner, "git cannot tell what it ignores", *asking, given=_listed(names), may_find_none=True)
-            found += [owner / name for name in os.fsdecode(listing).split("\0") if name]
-        return found
-
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         return _git(self.repository, f"git cannot read {self.commit[:7]}", *arguments, index=self._index, given=given)
 
@@ -138,7 +142,7 @@ def snapshot(ref: str, folders: Sequence[Path]) -> Iterator[Snapshot]:
         # The copy keeps the repository's name, since a suite at its top is named after it.
         old = Snapshot(repository, commit, Path(scratch).resolve() / "tree" / repository.name, Path(scratch) / "index")
         old.moved = {now: then for now, then in _renamed_folders(repository, commit).items() if now in real}
-        (old.folder / ".git").mkdir()  # It marks the project, outside which a suite reads nothing.
+        mark_as_commit(old.folder)
         old.add_configs()
         for place in filter(None, map(old.place_of, real)):
             old.add(place)
@@ -178,17 +182,15 @@ def _git(
     *arguments: str,
     index: Path | None = None,
     given: bytes = b"",
-    may_find_none: bool = False,
 ) -> bytes:
-    # In a git hook these would point at the user's index, or take the suite's folder for the repository's top.
-    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")}
+    environment = git_environment()
     if index:
         environment["GIT_INDEX_FILE"] = str(index)
     try:
         done = subprocess.run(["git", *arguments], cwd=folder, env=environment, input=given, capture_output=True)
     except FileNotFoundError:
         raise InputError("--skillopt-baseline git:REF needs git. Install it, or use --skillopt-record.") from None
-    if done.returncode and not (may_find_none and done.returncode == 1):
+    if done.returncode:
         said = one_line(done.stderr.decode(errors="replace"), 300)
         raise InputError(f"--skillopt-baseline: {problem}" + (f" ({said})." if said else "."))
     return done.stdout

@@ -19,7 +19,9 @@ from pytest_skillopt.gate.trust import stored_overrides, suite_beside
 from pytest_skillopt.runs import load_manifest, load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, RESULT, RunFolder, stored_runs
 from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
-from pytest_skillopt.skills.document import read_skill, skill_name
+from pytest_skillopt.skills.document import read_document, read_skill, skill_name
+from pytest_skillopt.skills.folder import LIKE_A_TEST, without_private
+from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline
 from pytest_skillopt.suites.discovery import find_suites, suite_folders
 from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
@@ -160,8 +162,8 @@ def _is_a_copy(folder: Path, suites: Sequence[Path], registry: Registry) -> bool
     own = skill_in(suites[0])
     if own is None or any(reader.claims(folder) for reader in registry.readers):
         return False
-    name = skill_name(read_skill(own))
-    return bool(name) and name == skill_name(read_skill(folder / SKILL_FILE))
+    name = skill_name(read_document(own))
+    return bool(name) and name == skill_name(read_document(folder / SKILL_FILE))
 
 
 def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry: Registry) -> Subject:
@@ -271,10 +273,14 @@ def skill_for(suite: Suite, path: Path) -> Skill:
         return replace(skill, files={})
     if run and path.parent == run.path:  # What lies beside it is the run's, not the skill's.
         is_best = path.name == BEST_SKILL
-        return replace(skill, files=best_skill(run, suite.skill.files).files if is_best else suite.skill.files)
-    if skill.files and path.name in SKILL_FILES:
-        return skill
-    return replace(skill, files={**suite.skill.files, **skill.files})
+        files = best_skill(run, suite.skill.files).files if is_best else suite.skill.files
+    elif named_files(skill) and path.name in SKILL_FILES:
+        files = skill.files
+    else:
+        files = {**suite.skill.files, **skill.files}
+    # A copy may hold what is kept back from the suite's own skill, as an earlier release's best_skill/ may.
+    files = {name: data for name, data in files.items() if suite.skill.left_out.get(name) != LIKE_A_TEST}
+    return without_private(replace(skill, files=files), suite.skill_path)
 
 
 def _gated_items(suite: Suite, whole: Sequence[str]) -> dict[str, tuple[Item, ...]]:
@@ -287,7 +293,7 @@ def _gated_items(suite: Suite, whole: Sequence[str]) -> dict[str, tuple[Item, ..
 
 
 def _own_suite(path: Path, suites: Sequence[Suite]) -> Suite:
-    name = skill_name(read_skill(path))
+    name = skill_name(read_document(path))
     matches = [suite for suite in suites if suite.skill_path.resolve() == path]
     if name and not matches:
         matches = [suite for suite in suites if name in (skill_name(suite.skill), suite.name)]

@@ -15,16 +15,18 @@ from pytest_skillopt.core.atomic import write_all_or_none
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, one_line
-from pytest_skillopt.core.types import SPLITS
+from pytest_skillopt.core.types import SPLITS, Skill
+from pytest_skillopt.gate.baseline_files import back_up_baseline
 from pytest_skillopt.gate.baselines import from_run
 from pytest_skillopt.gate.commit_baseline import is_built_in
 from pytest_skillopt.gate.must_pass import unproven
 from pytest_skillopt.runs import load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, INITIAL_SKILL, SCORED_FILES, RunFolder, file_hashes
 from pytest_skillopt.runs.trained_skill import best_skill, scored_skill
-from pytest_skillopt.skills.document import changed_files, read_skill
+from pytest_skillopt.skills.document import changed_files, read_document, read_skill
 from pytest_skillopt.skills.edits import unified_diff
-from pytest_skillopt.skills.references import bundled_files
+from pytest_skillopt.skills.folder import with_files
+from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, encoded, read_baseline, require_replaceable
 
 
@@ -44,13 +46,18 @@ class Promotion:
                 f"to {suite_of(run) / 'SKILL.md'}, and the suite will use it."
             )
         self.baseline_path = suite_of(run) / BASELINE_FILE
-        self._first, self.current = read_skill(run.path / INITIAL_SKILL), read_skill(self.skill_path)
+        self._first, self.current = read_document(run.path / INITIAL_SKILL), read_skill(self.skill_path)
         # The run keeps only the files that it changed, so the others are those that the first skill would have today.
-        self._files = bundled_files(self.skill_path, self._first.body)
+        self._files = self._files_of(self._first)
         self._scored = scored_skill(run, self._files)
         self.best = best_skill(run, self._files)
         self._edited = self.best.fingerprint != self._scored.fingerprint
         require_replaceable(self.baseline_path)
+
+    def _files_of(self, skill: Skill) -> dict[str, bytes]:
+        """Today's files. Only the suite can tell an unnamed one from a test, so it counts only if the run had it."""
+        today, known = with_files(skill, self.skill_path), self.record.manifest.skill_files
+        return named_files(today) | {name: data for name, data in today.files.items() if name in known}
 
     @property
     def is_done(self) -> bool:
@@ -89,7 +96,9 @@ class Promotion:
         then, today = self.record.manifest.skill_files, file_hashes(self._files)
         promoted = file_hashes(self.run.files(SCORED_FILES))
         names = []
-        for name in sorted({*then, *today}):
+        # An earlier release took in files that are now kept back.
+        withheld = tuple(self.current.left_out)
+        for name in sorted(name for name in {*then, *today} if not name.startswith(withheld)):
             if today.get(name) not in (then.get(name), promoted.get(name, "")):
                 names.append(name)
         return one_line(", ".join(names), 300)
@@ -107,7 +116,7 @@ class Promotion:
 
     def _baseline(self) -> Baseline:
         """The new skill on every item that was gated before, with the run's results where they are that skill's."""
-        files = bundled_files(self.skill_path, self.best.body)
+        files = self._files_of(self.best)
         files |= {name: data for name, data in self.best.files.items() if name in files}
         baseline = replace(from_run(self.run, files), skill=replace(self.best, files=files if self._uses_files else {}))
         if self._edited or self._changed_files():
@@ -126,7 +135,7 @@ class Promotion:
         backup = self.run.path / "backups" / datetime.now(UTC).strftime("%Y%m%d-%H%M%S-%f")[:-3]
         backup.mkdir(parents=True)
         if self.baseline_path.is_file():
-            shutil.copy2(self.baseline_path, backup / self.baseline_path.name)
+            back_up_baseline(self.baseline_path, backup / self.baseline_path.name, self.skill_path)
         contents = {self.skill_path.name: self.best.encode()}
         contents |= {name: self.best.files[name] for name in changed_files(self.current, self.best)}
         # Every copy is made before the first file is replaced.

@@ -24,6 +24,7 @@ from pytest_skillopt.runs import Manifest
 from pytest_skillopt.runs.folder import MANIFEST, RunFolder, file_hashes
 from pytest_skillopt.runs.manifest import GraderFacts, settings_hash
 from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.agreement_file import read_agreements
 
 
@@ -72,7 +73,9 @@ def write_manifest(folder: RunFolder, plan: Plan, options: Options, hashed: dict
         trained_on=_trained_on(plan),
         batch=batch,
         hashes=hashed,
-        skill_files=file_hashes(read_skill(plan.skill_path).files) if plan.mode == "train" else {},
+        skill_files=file_hashes({**named_files(read_skill(plan.skill_path)), **plan.skill.files})
+        if plan.mode == "train"
+        else {},
     )
     folder.write_json(MANIFEST, manifest.as_json())
     config = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)

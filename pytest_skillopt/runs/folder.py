@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from pytest_skillopt.core.atomic import to_json, write_atomically
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.paths import from_inside, to_inside
 from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Outcome, Status
 
@@ -87,13 +88,13 @@ class RunFolder:
         """Make a folder of the run hold these files and no others."""
         shutil.rmtree(self.path / folder, ignore_errors=True)
         for name, data in files.items():
-            self.write(f"{folder}/{name}", data)
+            self.write(f"{folder}/{to_inside(name)}", data)
 
     def files(self, folder: str) -> dict[str, bytes]:
         """What a folder of the run holds, by path. Empty if there is no such folder."""
         top = self.path / folder
         paths = sorted(path for path in top.rglob("*") if path.is_file() and not path.is_symlink())
-        return {path.relative_to(top).as_posix(): path.read_bytes() for path in paths}
+        return {from_inside(path.relative_to(top).as_posix()): path.read_bytes() for path in paths}
 
     def text(self, name: str) -> str:
         """The file's text, or "" if the run did not get as far as writing it."""

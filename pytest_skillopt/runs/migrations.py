@@ -15,8 +15,9 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.runs.folder import HISTORY, INITIAL_SKILL, MANIFEST, RESULT, RunFolder, file_hashes
 from pytest_skillopt.runs.manifest import UNKNOWN, settings_hash
-from pytest_skillopt.skills.document import read_skill
-from pytest_skillopt.skills.references import bundled_files
+from pytest_skillopt.skills.document import read_document
+from pytest_skillopt.skills.folder import with_files
+from pytest_skillopt.skills.references import named_files
 
 Document = dict[str, Any]
 _FINDINGS = {"improved": "gain", "worse": "loss", "unchanged": "unchanged"}
@@ -45,8 +46,8 @@ def _manifest(folder: RunFolder, manifest: Document) -> None:
     # It kept one hash of the text and the files, so theirs can be known only while they are as they were.
     manifest["skill_files"] = {"a file of the skill": "unknown"}
     with suppress(InputError, OSError):
-        first = read_skill(folder.path / INITIAL_SKILL)
-        files = bundled_files(folder.at(manifest["skill_path"]), first.body)
+        first = read_document(folder.path / INITIAL_SKILL)
+        files = named_files(with_files(first, folder.at(manifest["skill_path"])))
         if manifest["hashes"]["skill"] in (replace(first, files=those).fingerprint for those in (files, {})):
             manifest["skill_files"] = file_hashes(files)
 

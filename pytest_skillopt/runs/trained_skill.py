@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_skillopt.core.paths import to_inside
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.runs.folder import (
     BEST_FOLDER,
@@ -22,7 +23,7 @@ from pytest_skillopt.runs.folder import (
     file_hashes,
 )
 from pytest_skillopt.runs.loading import load_manifest
-from pytest_skillopt.skills.document import changed_files, read_skill
+from pytest_skillopt.skills.document import changed_files, read_document
 from pytest_skillopt.skills.edits import patch
 
 SKILL_FILE = "SKILL.md"
@@ -46,7 +47,7 @@ def write_folder(run: RunFolder, name: str, skill: Skill, skill_path: Path) -> N
     run.write_files(name, {**files, SKILL_FILE: skill.encode()})
     for file in skill.files:
         with suppress(OSError):
-            shutil.copymode(home / file, run.path / name / file)
+            shutil.copymode(home / file, run.path / name / to_inside(file))
 
 
 def run_holding(path: Path) -> RunFolder | None:
@@ -58,14 +59,14 @@ def run_holding(path: Path) -> RunFolder | None:
 def scored_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     """The best skill, whatever has been done to its copies since. `files` are those that the user's skill has."""
     path = run.path / (SCORED_SKILL if (run.path / SCORED_SKILL).is_file() else BEST_SKILL)
-    return replace(read_skill(path), files={**files, **run.files(SCORED_FILES)})
+    return replace(read_document(path), files={**files, **run.files(SCORED_FILES)})
 
 
 def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     """The best skill with any edits that the user has made to best_skill.md or in best_skill/."""
-    scored, skill = scored_skill(run, files), read_skill(run.path / BEST_SKILL)
+    scored, skill = scored_skill(run, files), read_document(run.path / BEST_SKILL)
     if skill.text == scored.text and (run.path / BEST_FOLDER / SKILL_FILE).is_file():
-        skill = read_skill(run.path / BEST_FOLDER / SKILL_FILE)
+        skill = read_document(run.path / BEST_FOLDER / SKILL_FILE)
     known = load_manifest(run).skill_files
     stored = {name: data for name, data in run.files(BEST_FOLDER).items() if name in known}
     # A file that is as the run found it has nothing to add, and the user's own may have moved on.

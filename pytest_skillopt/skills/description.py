@@ -12,16 +12,33 @@ from pytest_skillopt.core.types import Skill
 
 #: The Agent Skills specification's limit.
 MOST_CHARS = 1024
-_ENTRY = re.compile(r"(?<=[\r\n])description:([^\r\n]*+(?:[\r\n]++[ \t][^\r\n]*+)*+)")
+#: Claude Code cuts a description and its `when_to_use` off here.
+_MOST_LISTED = 1536
+_VALUE = r"([^\r\n]*+(?:[\r\n]++(?:[ \t]|- )[^\r\n]*+)*+)"
+_ENTRY = re.compile(rf"(?<=[\r\n])description:{_VALUE}")
+
+
+def frontmatter_value(skill: Skill, key: str, *, as_text: bool = False) -> str | list[object]:
+    """Empty if the key is not there."""
+    if not (entry := re.search(rf"(?<=[\r\n]){key}:{_VALUE}", skill.frontmatter)):
+        return ""
+    with suppress(yaml.YAMLError, ValueError, RecursionError):
+        value = yaml.load(f"key: {entry[1]}", yaml.BaseLoader)["key"]
+        if isinstance(value, str):
+            return value.strip()
+        if isinstance(value, list) and not as_text:
+            return value
+    return " ".join(entry[1].split())  # Agents load skills whose YAML is invalid, such as with a bare colon.
 
 
 def description_of(skill: Skill) -> str:
-    if not (entry := _ENTRY.search(skill.frontmatter)):
-        return ""
-    with suppress(yaml.YAMLError, ValueError, RecursionError):
-        if isinstance(value := yaml.load(f"key: {entry[1]}", yaml.BaseLoader)["key"], str):
-            return value.strip()
-    return " ".join(entry[1].split())  # Agents load skills whose YAML is invalid, such as with a bare colon.
+    return str(frontmatter_value(skill, "description", as_text=True))
+
+
+def listing_of(skill: Skill) -> str:
+    """What a model is shown of the skill as it chooses among skills."""
+    when = frontmatter_value(skill, "when[_-]to[_-]use", as_text=True)
+    return f"{description_of(skill)} - {when}".removeprefix(" - ")[:_MOST_LISTED] if when else description_of(skill)
 
 
 @dataclass(frozen=True)

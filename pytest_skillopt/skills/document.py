@@ -12,7 +12,8 @@ from pathlib import Path
 from pytest_skillopt.core.decoding import decode
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Skill
-from pytest_skillopt.skills.references import bundled_files, reference_texts
+from pytest_skillopt.skills.folder import with_files
+from pytest_skillopt.skills.references import reference_texts
 
 MOST_BYTES = 4 * 1024 * 1024
 
@@ -37,6 +38,11 @@ def parse_skill(text: str, encoding: str = "utf-8") -> Skill:
 
 def read_skill(path: Path) -> Skill:
     """The skill with the files that travel with it."""
+    return with_files(read_document(path), path)
+
+
+def read_document(path: Path) -> Skill:
+    """The skill's own file alone."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MOST_BYTES:
@@ -51,7 +57,7 @@ def read_skill(path: Path) -> Skill:
     if skill.frontmatter.lstrip("\ufeff") and not skill.frontmatter.endswith(("\n", "\r")):
         # The file stops at the closing dashes, and a body must start on a line of its own.
         skill = replace(skill, frontmatter=skill.frontmatter + skill.newline)
-    return replace(skill, files=bundled_files(path, skill.body))
+    return skill
 
 
 def skill_name(skill: Skill) -> str:
@@ -59,9 +65,9 @@ def skill_name(skill: Skill) -> str:
     return match[1].strip() if match else ""
 
 
-def system_prompt(skill: Skill) -> str:
+def system_prompt(skill: Skill, body: str | None = None) -> str:
     """The skill as a chat model gets it. It cannot open files, so the references follow the body."""
-    return f"{skill.body.strip()}\n\n{as_files(reference_texts(skill))}".strip()
+    return f"{skill.body.strip() if body is None else body}\n\n{as_files(reference_texts(skill))}".strip()
 
 
 def as_files(texts: Mapping[str, str]) -> str:
@@ -81,5 +87,5 @@ def names_of(skill: Path | None) -> set[str]:
     """What other tools may call a skill: its folder's name, and the name in its frontmatter."""
     names = {skill.parent.name} if skill else set()
     with suppress(InputError):
-        names |= {skill_name(read_skill(skill))} if skill else set()
+        names |= {skill_name(read_document(skill))} if skill else set()
     return names - {""}

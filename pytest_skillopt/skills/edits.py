@@ -82,6 +82,8 @@ def _apply(skill: Skill, edit: Edit) -> Skill:
     # Only a file that is already there can be named, so no path leaves the folder.
     if edit.file not in skill.files:
         raise _Refused(f"{edit.file} is not one of the skill's files")
+    if edit.file in skill.shared or edit.file.startswith("../"):
+        raise _Refused(f"{edit.file} lies outside the skill's folder, where other skills may need it as it is")
     try:
         before = document(skill, edit.file)
     except ValueError:

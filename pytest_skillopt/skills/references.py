@@ -1,41 +1,29 @@
-"""The files that travel with a skill, and those of them that a chat model is shown."""
+"""The files that a skill names, and those of them that a chat model is shown."""
 
 from __future__ import annotations
 
-import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
-from pathlib import Path
+from typing import Protocol
 from urllib.parse import unquote
 
 from pytest_skillopt.core.decoding import decode
-from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Skill
+from pytest_skillopt.formats.private import SETTINGS_NAME
+from pytest_skillopt.skills.description import Description
 
-MOST_BYTES = 32 * 1024 * 1024
-MOST_FILES = 2000
 #: References are shown to a chat model in the order of their names, as long as they fit in this many characters.
 MOST_SHOWN = 200_000
 
-_REFERENCES = ("references", "reference")
-_ALWAYS = (*_REFERENCES, "scripts", "assets")
+STANDARD_FOLDERS = ("references", "reference", "scripts", "assets")
 _DOCUMENTS = (".md", ".mdx", ".markdown", ".txt", ".rst", ".adoc")
 _DATA = (".json", ".yaml", ".yml", ".csv", ".tsv", ".xml")
-#: The suite lies beside the skill, and must never reach the target.
-_OF_THE_SUITE = re.compile(
-    r"(?i)(evals?|train|val|validation|dev|tests?|tasks|outputs)/.*"
-    r"|(items|evals?|grown|baseline|skillopt|harvested\w*|grader_\w+|promptfooconfig[\w.-]*)\.\w+"
-    r"|(train|val|validation|dev|tests?|labels)\.(jsonl?|ya?ml|[ct]sv|xlsx)"
-    r"|(.*/)?(test_[^/]*\.py|conftest\.py|\.[^/]*|__pycache__|node_modules)(/.*)?"
-)
-#: A skill may tell its user to keep a key in such a file, so naming one is not enough to send it anywhere.
-_PRIVATE = re.compile(
-    r"(?i)(?!.*(example|sample|template|schema))(.*/)?"
-    r"([^/]*(config|settings|secret|credential|token|password|cookie|auth|account|key)s?(?![a-z])[^/]*"
-    r"\.(json|ya?ml|toml|ini|cfg|conf|txt)|[^/]+\.(env|pem|key|p12|pfx))"
-)
+_HIDDEN = re.compile(r"(^|/)\.(?!\./)")
+#: Such a page links to much that has nothing to do with the skill which links to it.
+_FRONT_PAGE = re.compile(r"(?i)\.\./(.*/)?(readme|skill|agents|claude|contributing|changelog)\.md")
+_SKILL_DIR = re.compile(r"(\$\{CLAUDE_SKILL_DIR\}|\$CLAUDE_SKILL_DIR)/")
 #: A word that may be a path. One that goes on with a wildcard or a placeholder is read up to its last slash.
 _PATH = re.compile(r"(?<![\w.:-])(?:\./|(?<=\})/|(?<!/))([\w.-]++(?:/[\w.-]*+)*+)")
 _IMPORT = re.compile(r"\bfrom (\w+(?:\.\w+)+) import\b")
@@ -82,83 +70,98 @@ def is_script(name: str, data: bytes) -> bool:
     return name.startswith("scripts/") or data.startswith(b"#!") or not name.lower().endswith(_DOCUMENTS + _DATA)
 
 
-def bundled_files(skill_path: Path, body: str) -> dict[str, bytes]:
-    """references/, scripts/, assets/, the files that the body names, and those that its documents name in turn.
+def is_document(name: str) -> bool:
+    return name.lower().endswith(_DOCUMENTS)
 
-    None lies outside the skill's folder.
-    """
-    folder = skill_path.parent.resolve()
-    waiting = _named_files(folder, "", body)
-    for top in _ALWAYS:
-        waiting.update(files_under(folder, top))
+
+class Tree(Protocol):
+    """Files by their paths from a skill's folder."""
+
+    def find(self, name: str) -> str:
+        """The file's name as it is spelt. Empty if there is no such file."""
+
+    def under(self, name: str) -> Iterable[str]: ...
+
+    def read(self, names: Iterable[str]) -> dict[str, bytes]: ...
+
+
+class _Held:
+    """The files that a skill already has."""
+
+    def __init__(self, files: Mapping[str, bytes]) -> None:
+        self._files, self._spelling = files, {name.lower(): name for name in files if "/" not in name}
+
+    def find(self, name: str) -> str:
+        return name if name in self._files else self._spelling.get(name.lower(), "")
+
+    def under(self, name: str) -> Iterable[str]:
+        start = f"{name}/"
+        return [file for file in self._files if file.startswith(start)]
+
+    def read(self, names: Iterable[str]) -> dict[str, bytes]:
+        return {name: self._files[name] for name in names}
+
+
+def files_named(body: str, tree: Tree) -> dict[str, bytes]:
+    """references/, scripts/, assets/, the files that the body names, and those that its documents name in turn."""
+    wanted = {name for top in STANDARD_FOLDERS for name in tree.under(top) if not _HIDDEN.search(name)}
     files: dict[str, bytes] = {}
-    size = 0
-    while waiting:
-        name = waiting.pop()
-        path = Path(os.path.realpath(folder / name))
-        if name in files or not _belongs(folder, name, path) or path == skill_path.resolve():
-            continue
-        size += path.stat().st_size
-        if size > MOST_BYTES or len(files) == MOST_FILES:
-            limit = f"{MOST_FILES:,} files or {MOST_BYTES >> 20} MB"
-            raise InputError(f"{path}: the skill's files are over the limit of {limit}. Move some out of its folder.")
-        try:
-            files[name] = path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{path}: cannot read the skill's file ({error.strerror}). Check the path.") from None
-        if name.lower().endswith(_DOCUMENTS):
-            waiting |= _named_files(folder, posixpath.dirname(name), files[name].decode(errors="replace"))
+    asked: set[str] = set()
+    texts = {"": body}
+    while texts:
+        for name, text in texts.items():
+            wanted |= _named_in(text, posixpath.dirname(name), tree)
+        new = tree.read(sorted(wanted - asked))
+        asked |= wanted
+        files |= new
+        leading_on = (name for name in new if is_document(name) and not _FRONT_PAGE.fullmatch(name))
+        texts = {name: file_text(new[name]) or "" for name in leading_on}
     return dict(sorted(files.items()))
 
 
-def _belongs(folder: Path, name: str, real: Path) -> bool:
-    if not os.path.isfile(real) or not real.is_relative_to(folder):  # noqa: PTH113
-        return False
-    return not (_OF_THE_SUITE.fullmatch(name) or _OF_THE_SUITE.fullmatch(real.relative_to(folder).as_posix()))
+def named_files(skill: Skill) -> dict[str, bytes]:
+    """Those of the skill's files that an agent is led to."""
+    body = skill.source.body if isinstance(skill, Description) else skill.body
+    return {name: skill.files[name] for name in _names_among(body, tuple(skill.files.items()))}
 
 
-def _named_files(folder: Path, home: str, text: str) -> set[str]:
-    """`home` is the folder of the text's own file. A path may start there or at the top."""
-    # Skills written on a Mac say FORMS.md for forms.md.
-    at_the_top = {path.name.lower(): path.name for path in folder.iterdir()}
-    named, found = named_paths(text), set()
+@lru_cache(maxsize=64)  # Every rollout asks.
+def _names_among(body: str, files: tuple[tuple[str, bytes], ...]) -> tuple[str, ...]:
+    return tuple(files_named(body, _Held(dict(files))))
+
+
+def paths_from(text: str, home: str) -> set[str]:
+    """What a text may name, as paths from the skill's folder. `home` is the folder of the text's own file."""
+    text = _SKILL_DIR.sub("./", text)
     modules = {f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(text)}
-    for path in named | modules:
-        for start in {"", home}:
+    found = set()
+    for path in named_paths(text) | modules:
+        for start in {"", home}:  # A path may start at either.
             name = posixpath.normpath(posixpath.join(start, path))
-            if name.startswith("."):
-                continue
-            if name not in at_the_top.values():
-                name = at_the_top.get(name.lower(), name)
-            if os.path.isfile(folder / name):  # noqa: PTH113
-                found.add(name)
-            elif "/" in path:
-                found.update(inner for inner in files_under(folder, name) if _comes_with_its_folder(inner, named))
+            if name.strip("./"):
+                found.add(name + "/" * ("/" in path and "/" not in name))
+    return found
+
+
+def _named_in(text: str, home: str, tree: Tree) -> set[str]:
+    named, found = named_paths(text), set()
+    for path in paths_from(text, home):
+        if name := tree.find(path.rstrip("/")):
+            found.add(name)
+        elif "/" in path:
+            found.update(inner for inner in tree.under(path.rstrip("/")) if _comes_with_its_folder(inner, named))
+    # A skill may well tell its user to edit config.json or .gitignore, and mean the user's own.
     linked = {posixpath.normpath(posixpath.join(home, path)) for _, path in links(text)}
-    return {name for name in found if name in linked or not _PRIVATE.fullmatch(name)}
+    return {name for name in found if name in linked or not (_HIDDEN.search(name) or _is_settings(name))}
+
+
+def _is_settings(name: str) -> bool:
+    return bool(SETTINGS_NAME.fullmatch(name) and not re.search("(?i)example|sample|template|schema", name))
 
 
 def _comes_with_its_folder(name: str, named: Collection[str]) -> bool:
     """A skill at the top of a project may well speak of src/, so a folder's code comes only if it is named too."""
-    return name.lower().endswith(_DOCUMENTS) or posixpath.basename(name) in named
-
-
-def files_under(folder: Path, top: str) -> Iterator[str]:
-    """The files in one of the skill's folders, without the suite's files and other skills."""
-    if os.path.islink(folder / top):  # noqa: PTH114
-        return
-    for parent, inner, names in os.walk(folder / top):
-        here = Path(parent).relative_to(folder)
-        is_another_skill = "SKILL.md" in names and here.parts and here.parts[0] not in _ALWAYS
-        if (
-            is_another_skill
-            or "pyvenv.cfg" in names
-            or _OF_THE_SUITE.fullmatch(f"{here.as_posix()}/" if here.parts else "")
-        ):
-            inner.clear()
-            continue
-        paths = ((here / name).as_posix() for name in names)
-        yield from (path for path in paths if not _OF_THE_SUITE.fullmatch(path))
+    return is_document(name) or posixpath.basename(name) in named
 
 
 @lru_cache(maxsize=256)  # Every rollout asks for the same references.
@@ -171,9 +174,9 @@ def file_text(data: bytes) -> str | None:
 
 
 def readable_references(skill: Skill) -> dict[str, str]:
-    """The skill's text files, less scripts/, which a chat model cannot run, and assets that the body does not name."""
+    """The named text files, less scripts/, which a chat model cannot run, and assets that the body does not name."""
     texts = {}
-    for name, data in skill.files.items():
+    for name, data in named_files(skill).items():
         top = name.partition("/")[0]
         if top == "scripts" or (top == "assets" and name not in skill.body):
             continue
@@ -191,7 +194,7 @@ def reference_texts(skill: Skill) -> dict[str, str]:
 def text_files(skill: Skill) -> dict[str, str]:
     """The references, then every other text file that there is room for."""
     texts = readable_references(skill)
-    for name, data in skill.files.items():
+    for name, data in (*named_files(skill).items(), *skill.files.items()):
         if name not in texts:
             texts[name] = file_text(data) or ""
     return _fitting({name: text for name, text in texts.items() if text})

@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.paths import NEVER_SEARCHED, confined
+from pytest_skillopt.formats.private import IGNORED, Privacy
 from pytest_skillopt.formats.text import read_bytes
 from pytest_skillopt.formats.values import as_list, as_text, field, mark_read
 
 
 class MissingFile(ValueError):
-    pass
+    fix = "Add it, or correct the path"
+
+
+class WithheldFile(MissingFile):
+    """A file that an item names, and that no model may be given."""
+
+    def __init__(self, name: str, why: str) -> None:
+        super().__init__(f"the file {name} is kept from every model, since {why}")
+        self.fix = "Add it to git" if why == IGNORED else "Give a made-up one as `content` beside its `path`"
 
 
 def workspace_name(name: str) -> str:
@@ -33,15 +43,19 @@ def _require_few(files: dict[str, bytes]) -> None:
 
 
 class Attachments:
-    def __init__(self, project: Path, folders: Sequence[Path], *, allow_missing: bool = False) -> None:
+    def __init__(
+        self, project: Path, folders: Sequence[Path], warn: Callable[[str], None], *, allow_missing: bool = False
+    ) -> None:
         """A name is looked for beside the file that gives it, then in each of `folders`."""
         self._project, self._folders, self._allow_missing = project, folders, allow_missing
+        self._warn, self._privacy = warn, cache(Privacy)
         self._read: dict[Path, bytes] = {}
+        self._objections: dict[Path, str] = {}
 
     @property
     def paths(self) -> list[Path]:
         """The files that have been read."""
-        return list(self._read)
+        return [*self._read, *self._objections]
 
     def placed(self, source: str, destination: str, place: Place) -> dict[str, bytes]:
         """A file's or a folder's contents under another name."""
@@ -85,8 +99,25 @@ class Attachments:
         if not path.exists() and not self._allow_missing:
             raise MissingFile(f"the file {name} is missing")
         if path.exists() and not path.is_dir():
-            yield relative, path
+            if not (why := self._objection(base / relative, path, relative, place)):
+                yield relative, path
+            elif self._allow_missing:
+                self._warn(f"{path}: no item gets this file, since {why}.")
+            else:
+                raise WithheldFile(name, why)
         for parent, folders_within, names in os.walk(path):
             folders_within[:] = sorted(set(folders_within) - NEVER_SEARCHED)
             for inner in (Path(parent, each) for each in sorted(names)):
-                yield f"{relative}/{inner.relative_to(path).as_posix()}", confined(inner, path, self._project, place)
+                named = f"{relative}/{inner.relative_to(path).as_posix()}"
+                real = confined(inner, path, self._project, place)
+                if why := self._objection(inner, real, named, place):
+                    self._warn(f"{inner}: no item gets this file, since {why}.")
+                else:
+                    yield named, real
+
+    def _objection(self, path: Path, real: Path, name: str, place: Place) -> str:
+        if path not in self._objections:
+            privacy = self._privacy(Path(place.path))
+            why = IGNORED if privacy.ignores(path) else privacy.objection(path, name, self._content(real))
+            self._objections[path] = why
+        return self._objections[path]

@@ -20,7 +20,7 @@ from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.runs.folder import Prediction
 from pytest_skillopt.skills.document import parse_skill
 
-BASELINE_FILE, FORMAT = "baseline.json", 1
+BASELINE_FILE, FORMAT = "baseline.json", 2
 _RECORD_AGAIN = "Restore it from git, or write it again with --skillopt-record."
 
 
@@ -54,6 +54,8 @@ class Baseline:
     trained: bool = False
     #: The ids of the items that it was trained on, if the suite's author did not split it.
     trained_on: tuple[str, ...] = ()
+    #: It has all of the skill's files. Format 1 held only those inside the folder that the skill named.
+    whole: bool = True
 
 
 class _Item(BaseModel):
@@ -71,6 +73,7 @@ class _Item(BaseModel):
 
 
 class _Document(BaseModel):
+    format: int
     models: dict[str, str]
     settings: dict[str, dict[str, Any]] | None = None
     trained: bool = False
@@ -103,6 +106,7 @@ def read_baseline(path: Path) -> Baseline:
         settings=document.settings,
         trained=document.trained,
         trained_on=tuple(document.trained_on),
+        whole=document.format > 1,
     )
 
 
@@ -115,7 +119,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: {problem}. {_RECORD_AGAIN}") from None
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f"{path}: this is not a baseline. Move it away, or name one with --skillopt-baseline.")
-    if str(document["format"]) != str(FORMAT):
+    if str(document["format"]) not in map(str, range(1, FORMAT + 1)):
         raise InputError(
             f"{path} has format {document['format']!r} and this release reads {FORMAT}. Upgrade pytest-skillopt."
         )
@@ -123,8 +127,8 @@ def _parse(path: Path) -> dict[str, Any]:
 
 
 def _contents(path: Path, name: str, stored: list[str] | str) -> bytes:
-    # Agents write these files out, so a name must stay inside the skill's folder.
-    if re.match(r"[/\\]|\w:", name) or ".." in PurePosixPath(name.replace("\\", "/")).parts:
+    # Agents write these files out. A leading ../ is moved inside the skill's folder then, and nothing else is.
+    if re.match(r"[/\\]|\w:", name) or ".." in PurePosixPath(re.sub(r"^(\.\./)+", "", name).replace("\\", "/")).parts:
         raise InputError(f"{path}: the file {name!r} lies outside the skill's folder. {_RECORD_AGAIN}")
     try:
         return base64.b64decode(stored, validate=True) if isinstance(stored, str) else "".join(stored).encode()
@@ -152,7 +156,7 @@ def encoded(baseline: Baseline) -> bytes:
     """Nothing in it depends on the time, so recording the same results changes no byte."""
     items = (f"{_json(key)}: {_json(_item(baseline, key))}" for key in sorted(baseline.hashes))
     files = (f"{_json(name)}: {_stored(data)}" for name, data in sorted(baseline.skill.files.items()))
-    fields = [f'"format": {FORMAT}', f'"models": {_json(dict(baseline.models))}']
+    fields = [f'"format": {FORMAT if baseline.whole else 1}', f'"models": {_json(dict(baseline.models))}']
     if baseline.settings is not None:
         fields.append(f'"settings": {_json(dict(baseline.settings))}')
     if baseline.trained:

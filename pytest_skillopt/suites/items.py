@@ -274,7 +274,7 @@ class ItemFiles:
             files = {name: data for each in loaded for name, data in each.items() if name not in self.unattached}
         except MissingFile as missing:
             if not self.foreign:
-                raise ValueError(f"{missing}. Add it, or correct the path") from None
+                raise ValueError(f"{missing}. {missing.fix}") from None
             return skipped(item, str(missing))
         return replace(item, files=files) if files else item
 

@@ -15,12 +15,12 @@ from pytest_skillopt.core.extensions import Reader, Registry
 from pytest_skillopt.core.grading import Grading
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import digest, one_line, slug
+from pytest_skillopt.core.text import digest, slug
 from pytest_skillopt.core.types import SPLITS, Item, Place, Skill
 from pytest_skillopt.formats.encodings import note_kept_files, noting_encodings
 from pytest_skillopt.formats.paths import confined, project_root
+from pytest_skillopt.formats.text import noting_reads
 from pytest_skillopt.skills.document import read_skill
-from pytest_skillopt.skills.references import MOST_SHOWN, readable_references, reference_texts
 from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.code import without_code
@@ -30,6 +30,7 @@ from pytest_skillopt.suites.grading import read_grading
 from pytest_skillopt.suites.items import NO_ASSERTIONS, SKIPPED, with_ignore_case
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in
 from pytest_skillopt.suites.problems import Problems, refuse
+from pytest_skillopt.suites.skill_files import left_out_warnings, without_tests
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
 from pytest_skillopt.suites.trigger_sets import trigger_files, unread_trigger_set
 from pytest_skillopt.suites.unsplit import divide_unsplit
@@ -87,12 +88,17 @@ def _read_suite(folder: Path, registry: Registry, overrides: Sequence[str], prob
     with problems.at(str(folder)):
         skill_path = find_skill(folder, settings, readers)
         skill = read_skill(skill_path)
-    splits, unsplit, trained_on = _splits(folder, settings, readers, registry, problems)
+    with noting_reads() as read:
+        splits, unsplit, trained_on = _splits(folder, settings, readers, registry, problems)
     items = [item for split in splits.values() for item in split]
     validation.note_skips(items, problems)
     validation.note_unused_options(items, problems)
     leak = validation.note_leaks(splits, settings, problems)
-    skill = _with_references(skill, skill_path, items, settings, problems)
+    skill = without_tests(skill, skill_path, items, read)
+    if settings.env.references:
+        problems.warnings += left_out_warnings(skill, skill_path)
+    else:
+        skill = replace(skill, files={}, left_out=dict.fromkeys([*skill.files, *skill.left_out], "env.references"))
     note_kept_files(skill_path, skill, items)
     grading = Grading()
     with problems.at(str(folder)):
@@ -114,20 +120,6 @@ def find_skill(folder: Path, settings: Settings, readers: Sequence[Reader] = ())
     if path.is_symlink():
         confined(path.name, path.parent, project_root(folder), str(path))
     return path
-
-
-def _with_references(skill: Skill, path: Path, items: Sequence[Item], settings: Settings, problems: Problems) -> Skill:
-    """The skill with the files that a target may see. A file of items would show it the checks, so is left out."""
-    item_files = {item.place.path for item in items}
-    sources = {Path(source).resolve() for source in item_files}
-    files = {name: data for name, data in skill.files.items() if (path.parent / name).resolve() not in sources}
-    skill = replace(skill, files=files if settings.env.references else {})
-    if left_out := sorted(readable_references(skill).keys() - reference_texts(skill).keys()):
-        problems.warnings.append(
-            f"{path}: a chat target gets {MOST_SHOWN:,} characters of references at most, "
-            f"which leaves out {one_line(', '.join(left_out), 200)}."
-        )
-    return skill
 
 
 def _configure(

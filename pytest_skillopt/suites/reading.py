@@ -9,9 +9,10 @@ from typing import Any
 
 from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.paths import NEVER_SEARCHED, Includes, children, confined
-from pytest_skillopt.formats.text import read_text
+from pytest_skillopt.formats.private import Privacy
+from pytest_skillopt.formats.text import read_bytes, read_text
 from pytest_skillopt.formats.values import Record, fold
-from pytest_skillopt.suites.attachments import Attachments, MissingFile
+from pytest_skillopt.suites.attachments import Attachments, MissingFile, WithheldFile
 from pytest_skillopt.suites.files import read_document
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_sets import is_trigger_set, unread_trigger_set
@@ -45,6 +46,7 @@ class Reading:
         self._allow_missing = allow_missing
         self._documents: dict[Path, Any] = {}
         self._used: set[Path] = set()
+        self._privacy: Privacy | None = None
         self._attachments: dict[tuple[Path, ...], Attachments] = {}
 
     def warn(self, warning: str) -> None:
@@ -76,10 +78,17 @@ class Reading:
 
     def text(self, path: Path) -> str:
         self._used.add(path.resolve())
+        self.require_public(path)
         return read_text(path)
 
+    def require_public(self, path: Path) -> None:
+        """For a file whose text goes into an item."""
+        self._privacy = self._privacy or Privacy(next(iter(self._documents), path))
+        if why := self._privacy.objection(path, path.name, read_bytes(path)):
+            raise WithheldFile(path.name, why)
+
     def attachments(self, *folders: Path) -> Attachments:
-        made = Attachments(self.project, folders, allow_missing=self._allow_missing)
+        made = Attachments(self.project, folders, self.warn, allow_missing=self._allow_missing)
         return self._attachments.setdefault(folders, made)
 
     def name_unused_keys(self) -> None:

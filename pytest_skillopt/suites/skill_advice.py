@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from pytest_skillopt.core.types import Place, Skill
 from pytest_skillopt.formats.values import Record
 from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.skills.description import MOST_CHARS
-from pytest_skillopt.skills.references import MOST_FILES, files_under, links, reference_texts
+from pytest_skillopt.skills.references import links, reference_texts
 
 _KEYS = ("name", "description", "license", "compatibility", "metadata", "allowed-tools")
 _MOST_CHARACTERS = {"name": 64, "description": MOST_CHARS, "compatibility": 500}
@@ -70,13 +69,11 @@ def _faults(key: str, value: Any, path: Path) -> Iterator[str]:
         yield f"the name {text!r} is not the folder's, {path.parent.name!r}, as the Agent Skills spec asks"
 
 
-def file_lists(path: Path, skill: Skill) -> dict[str, list[str]]:
+def file_lists(skill: Skill) -> dict[str, list[str]]:
     """The files beside a skill, by whether a target gets them. The suite's own files are in none of the lists."""
     shown = reference_texts(skill)
-    # A prompt of another name may lie among any files, which are then not its own.
-    beside = islice(files_under(path.parent, ""), MOST_FILES) if path.name.lower() == "skill.md" else ()
     return {
         "given": list(shown),
         "agents_only": [name for name in skill.files if name not in shown],
-        "not_given": sorted(name for name in beside if name not in skill.files and name != path.name),
+        "not_given": sorted(skill.left_out),
     }

@@ -8,8 +8,8 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Check, Item, Place
 from pytest_skillopt.formats.paths import children, nearby
-from pytest_skillopt.skills.description import description_of
-from pytest_skillopt.skills.document import read_skill, skill_name
+from pytest_skillopt.skills.description import listing_of
+from pytest_skillopt.skills.document import read_document, skill_name
 from pytest_skillopt.suites.files import SUFFIXES
 from pytest_skillopt.suites.layout import skill_in, skills_under
 
@@ -51,8 +51,8 @@ def other_skills(folder: Path, places: Sequence[str]) -> dict[str, str]:
         if not paths:
             raise InputError(f"{folder}: agent.other_skills names {place}, which holds no skill. Fix the path.")
         for path in paths:
-            skill = read_skill(path)
-            found[skill_name(skill) or path.parent.name] = description_of(skill)
+            skill = read_document(path)
+            found[skill_name(skill) or path.parent.name] = listing_of(skill)
     return found
 
 

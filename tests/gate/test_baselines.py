@@ -155,9 +155,9 @@ def test_a_baseline_comes_back_as_it_was_written(tmp_path_factory, text, data, k
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ({"format": 2}, "Upgrade"),
+        ({"format": 3}, "Upgrade"),
         ({"skill": None}, "skill: "),
-        ({"files": {"../x": []}}, "outside"),
+        ({"files": {"a/../../x": []}}, "outside"),
         ({"files": {"x": "?"}}, "damaged"),
         ({"items": {"a": {"hash": "", "passed": 2, "runs": 1, "soft": 1, "checks": []}}}, "items.a: .*do not add up"),
     ],

@@ -9,6 +9,7 @@ from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.edits import apply_edits, patch
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.hunks import hunks, with_hunks
+from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.skill_advice import file_lists
 
 FILES = {
@@ -16,6 +17,7 @@ FILES = {
     "references/b.md": b"More.\n",
     "references/logo.png": b"\x89PNG\0",
     "FORMS.md": b"Forms.\n",
+    "../shared.md": b"Ours.\n",
     "scripts/run.py": b"print(1)\n",
 }
 SKILL = Skill("Read FORMS.md first.\n", files=FILES)
@@ -28,22 +30,24 @@ def write(folder, files):
 
 
 def test_every_file_that_is_named_counts_wherever_it_lies(tmp_path):
-    body = (
-        b"See FORMS.md, `templates/reply.txt` and assets/t.md.\n```\ncat rules/*.md\n```\nNot evals/ or ../secret.md.\n"
-    )
+    body = b"See FORMS.md, `templates/reply.txt` and assets/t.md.\n```\ncat rules/*.md\n```\nNot evals/.\n"
     given = ["assets/t.md", "deep/next.md", "forms.md", "rules/one.md", "templates/reply.txt"]
     others = ["evals/evals.json", "../secret.md", "rules/.hidden.md", "rules/x.py", "README.md", "scripts/run.py"]
     folder = tmp_path / "skill"
     write(folder, {**dict.fromkeys(given + others, b"text"), "SKILL.md": body, "forms.md": b"[on](deep/next.md)"})
-    lists = file_lists(folder / "SKILL.md", read_skill(folder / "SKILL.md"))
-    assert lists == {"given": given, "agents_only": ["scripts/run.py"], "not_given": ["README.md", "rules/x.py"]}
+    lists = file_lists(read_skill(folder / "SKILL.md"))
+    assert lists == {
+        "given": given,
+        "agents_only": ["README.md", "rules/.hidden.md", "rules/x.py", "scripts/run.py"],
+        "not_given": [],
+    }
 
 
 def test_code_counts_when_it_is_imported_or_named_under_its_folder(tmp_path):
     body = b"- examples/ has `login.py`.\n```python\nfrom core.gif import build\n```\n"
     names = ["core/gif.py", "examples/login.py", "examples/other.py"]
     write(tmp_path, {**dict.fromkeys(names, b"code"), "SKILL.md": body})
-    assert list(read_skill(tmp_path / "SKILL.md").files) == names[:2]
+    assert list(named_files(read_skill(tmp_path / "SKILL.md"))) == names[:2]
 
 
 def test_a_file_that_may_hold_a_key_is_not_sent_for_being_named(tmp_path):
@@ -51,13 +55,14 @@ def test_a_file_that_may_hold_a_key_is_not_sent_for_being_named(tmp_path):
     public = ["config.example.json", "keywords.json", "tokens.json"]
     body = f"Keys go in {', '.join(private)}. See config.example.json, keywords.json and [colours](tokens.json)."
     write(tmp_path, {**dict.fromkeys(private + public, b"text"), "SKILL.md": body.encode()})
-    assert list(read_skill(tmp_path / "SKILL.md").files) == public
+    assert list(named_files(read_skill(tmp_path / "SKILL.md"))) == public
 
 
 @pytest.mark.parametrize(
     ("edit", "reason"),
     [
         (Edit("append", content="x", file="../other/SKILL.md"), "not one of the skill's files"),
+        (Edit("append", content="x", file="../shared.md"), "other skills may need it"),
         (Edit("append", content="x", file="references/new.md"), "not one of the skill's files"),
         (Edit("append", content="x", file="references/logo.png"), "not a text file"),
         (Edit("append", content="x", file="scripts/run.py"), "--skillopt-allow-exec"),

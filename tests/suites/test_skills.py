@@ -48,24 +48,29 @@ def test_the_name_is_found_in_invalid_yaml():
 
 
 def test_references_reach_a_chat_target_and_the_suite_never_does(folder, tmp_path, monkeypatch):
-    links = "See [a](guide%20one.md#top), [b](evals/key.md), [c](cases.yaml), [d](../x.md), [e](baseline.json)."
+    links = "See [a](guide%20one.md#top), [b](evals/key.md), [c](cases.yaml), [e](baseline.json)."
     folder.write("SKILL.md", links)
     folder.write("cases.yaml", [item("a")])
-    for name in ("guide one.md", "references/deep/prices.csv", "scripts/run.sh", "evals/key.md", "../x.md", "other.md"):
+    for name in ("guide one.md", "references/deep/prices.csv", "scripts/run.sh", "evals/key.md", "other.md"):
         folder.write(name, name.upper())
     folder.write("references/logo.png", b"\x89PNG\0")
     folder.write("references/.env", "A=1")
     folder.write("baseline.json", "{}")
-    (folder.path / "references/out.md").symlink_to(folder.path.parent / "x.md")
     skill = folder.load("env.data_path=cases.yaml").skill
-    assert set(skill.files) == {"guide one.md", "references/deep/prices.csv", "references/logo.png", "scripts/run.sh"}
+    assert set(skill.files) == {
+        "guide one.md",
+        "other.md",
+        "references/deep/prices.csv",
+        "references/logo.png",
+        "scripts/run.sh",
+    }
     assert system_prompt(skill) == (
         f'{links}\n\n<file path="guide one.md">\nGUIDE ONE.MD\n</file>\n\n'
         '<file path="references/deep/prices.csv">\nREFERENCES/DEEP/PRICES.CSV\n</file>'
     )
     assert system_prompt(folder.load("env.data_path=cases.yaml", "env.references=false").skill) == links
     monkeypatch.setattr(references, "MOST_SHOWN", 20)
-    assert "leaves out references/deep/prices.csv" in folder.load("env.data_path=cases.yaml").warnings[0]
+    assert "leaves out references/deep/prices.csv" in folder.load("env.data_path=cases.yaml").warnings[-1]
 
 
 @pytest.mark.parametrize(

@@ -115,7 +115,7 @@ def _suite_report(name: str, suite: Suite, problems: Problems) -> Report:
         "checks": len(checks),
         "skipped": sum(bool(check.skip) for check in checks),
         "splits": {split: len(items) for split, items in suite.splits.items()},
-        "files": file_lists(suite.skill_path, suite.skill),
+        "files": file_lists(suite.skill),
     }
 
 
@@ -126,7 +126,7 @@ def _skill_report(path: Path) -> Report:
     with problems.at(str(path)):
         skill = read_skill(path)
         problems.warnings += skill_advice(path, skill)
-        files = file_lists(path, skill)
+        files = file_lists(skill)
     return _report(slug(path.parent.name), path.parent, problems.errors, problems.warnings) | {"files": files}
 
 

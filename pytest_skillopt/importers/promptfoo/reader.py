@@ -159,6 +159,7 @@ class _Items:
         if path.suffix.lower() == ".pdf":
             raise Unrunnable(f"a variable comes from {reference}, and PDF files are not read")
         if path.suffix.lower() in (".yaml", ".yml"):
+            self._config.reading.require_public(path)
             return dump(self._config.read(path))
         try:
             return self._config.reading.text(path).strip()
