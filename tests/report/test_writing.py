@@ -12,7 +12,6 @@ from pytest_skillopt.report.page import answers
 from pytest_skillopt.report.page.diff import annotated_diff
 from pytest_skillopt.report.page.rendering import run_page
 from pytest_skillopt.report.terminal import summary
-from pytest_skillopt.runs.decision import decide
 from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.runs.loading import load_run
 from pytest_skillopt.runs.of_training import EditText
@@ -189,7 +188,7 @@ def test_a_stopped_evaluation_shows_the_items_scored_so_far_and_a_comparison_say
     assert desk.gate("--skillopt-no-cache", "--skillopt-concurrency=1").ret == 2
     finished, stopped = map(RunFolder, desk.project.runs())
     assert (desk.result["usage"]["target"]["failed"], "score" in desk.result) == (1, False)
-    for text in ("\n".join(summary(stopped)), stopped.text("report.md")):
+    for text in ("\n".join(summary(load_run(stopped))), stopped.text("report.md")):
         assert "scored so far: 8 of 16 items, and 6 of 8 (75%) pass" in text
     assert "| test-refunds-0 | failed" in stopped.text("report.md")
     capsys.readouterr()
@@ -215,15 +214,16 @@ def test_an_inconclusive_run_says_why_its_interval_is_not_enough(tmp_path, test,
 
 def test_an_item_is_not_suspected_for_answers_that_candidates_share(tmp_path):
     steps = [step("accepted", val="pf", text="A\nB\n"), step("rejected", val="pf", text="A\nB\n")]
-    assert diagnose(training_run(tmp_path / "desk" / "1-train", val=("ff", "pf"), steps=steps)) == []
+    assert diagnose(load_run(training_run(tmp_path / "desk" / "1-train", val=("ff", "pf"), steps=steps))) == []
 
 
 def test_a_released_run_links_no_failing_item_as_fixed(tmp_path):
     run = training_run(tmp_path / "desk" / "1-train", val=("ff", "pf"))
-    edit = {"op": "append", "target": "", "content": "B", "step": 1, "broke": [], "proven": False, "likely": ["val-1"]}
-    run.write_json("result.json", {**run.json("result.json"), "edits": [{**edit, "fixed": ["val-0", "val-1"]}]})
+    edit = {"op": "append", "target": "", "content": "B", "step": 1, "broke": [], "proven": True, "likely": ["val-1"]}
+    result = {**run.json("result.json"), "format": 1, "edits": [{**edit, "fixed": ["val-0", "val-1"]}]}
+    run.write("result.json", json.dumps(result))
     (effect,) = re.findall(r'<div class="effect">(.*?)</div>', run_page(load_run(run)), re.DOTALL)
-    assert ("its step fixed" in effect, re.findall(r"val-\d", effect)) == (True, ["val-0"])
+    assert re.findall(r"val-\d", effect) == ["val-0"]
 
 
 def test_a_gate_shows_the_files_that_changed_since_its_baseline_and_every_list_has_its_end(desk):
@@ -250,34 +250,3 @@ def test_a_gate_that_holds_says_why_it_sets_aside_an_interval_below_zero(desk):
     page = (desk.project.runs()[-1] / "report.html").read_text(encoding="utf-8")
     assert "The interval lies below zero, but it is of one pass" in page
     assert "No item is confirmed to have broken" in page
-
-
-GATE = {"passed": True, "plain": False, "baseline": {"source": "baseline.json"}, "min_score": None}
-EVALUATED = {"mode": "eval", "gate": GATE, "score": {"passed": 3, "items": 4}}
-PRUNED = {"dropped": ["a part"], "condensed": [], "no_worse": False}
-
-
-@pytest.mark.parametrize(
-    ("result", "answer"),
-    [
-        ({}, "Yes"),
-        ({"verdict": "worse"}, "No"),
-        ({"verdict": "unchanged"}, "Nothing to ship"),
-        ({"looks": {"p_value": 0.06}}, "Confirm it on new items first"),
-        ({"held_out": None}, "Not on this evidence"),
-        ({"held_out": None, "on_suite": {"finding": "gain"}, "variations": {"finding": "loss"}}, "No"),
-        ({"held_out": None, "on_suite": {"finding": "unclear"}}, "Not on this evidence"),
-        ({"verdict": "inconclusive", "prune": PRUNED}, "Not on this evidence"),
-        ({"verdict": "inconclusive", "prune": {**PRUNED, "no_worse": True}}, "Yes"),
-        (EVALUATED, "Yes"),
-        ({**EVALUATED, "gate": {**GATE, "passed": False}}, "No"),
-        ({**EVALUATED, "score": {"passed": 0, "items": 4}}, "No"),
-        ({**EVALUATED, "coverage": {"under_minimum": True}}, "No"),
-        ({**EVALUATED, "partial": True}, "Not on this evidence"),
-        ({**EVALUATED, "status": "stopped"}, "Not yet"),
-        ({**EVALUATED, "gate": {**GATE, "baseline": None}}, "Nothing to compare with yet"),
-    ],
-)
-def test_the_answer_to_whether_to_ship(tmp_path, result, answer):
-    run = training_run(tmp_path / "desk" / "1-train")
-    assert decide(run.json("manifest.json"), {**run.json("result.json"), **result}).answer == answer

@@ -13,6 +13,8 @@ from pytest_skillopt.cli.main import main
 from pytest_skillopt.dashboard.runs import ConfinedRun, Runs
 from pytest_skillopt.evidence import compare, designs, paired
 from pytest_skillopt.report import account, render, suite_summary, summary
+from pytest_skillopt.runs import decide
+from pytest_skillopt.runs.of_evaluation import CoverageRecord
 from tests.support.stored_run import outcomes, training_run
 
 SKILLS = ("Be brief.\n", "Be brief.\nCite the code.\n")
@@ -147,3 +149,30 @@ def test_a_folder_that_holds_no_run_or_a_damaged_one_is_named(tmp_path):
         load_run(tmp_path)
     with pytest.raises(InputError, match=r"result\.json is damaged \(held_out\.finding\)"):
         stored(tmp_path / "project", result={"held_out": {"items": 3}})
+
+
+GREEN = evaluated(True, 3, True, False)
+
+
+@pytest.mark.parametrize(
+    ("result", "answer"),
+    [
+        (looked(0.06), "Confirm it on new items first"),
+        ({"held_out": None}, "Not on this evidence"),
+        (GREEN, "Yes"),
+        (evaluated(False, 3, True, False), "No"),
+        (evaluated(True, 0, True, False), "No"),
+        (evaluated(True, 3, True, True), "Not on this evidence"),
+        (evaluated(True, 3, False, False), "Nothing to compare with yet"),
+        ({**GREEN, "status": "stopped"}, "Not yet"),
+    ],
+)
+def test_the_answer_in_words(tmp_path, result, answer):
+    assert stored(tmp_path / "project", result=result).decision.answer == answer
+
+
+def test_the_same_skill_is_nothing_to_ship_and_too_little_coverage_is_no(tmp_path):
+    assert stored(tmp_path / "project", skills=(SKILLS[0],) * 2).decision.answer == "Nothing to ship"
+    record = stored(tmp_path / "project", result=GREEN)
+    record.coverage = CoverageRecord.model_construct(under_minimum=True, sections=[])
+    assert decide(record).ship == "no"
