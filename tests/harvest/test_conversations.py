@@ -123,6 +123,7 @@ CORRECTED = {
     "opencode, compaction": exported(
         O_ASK, O_ANSWER, message("user", {"type": "compaction"}), message("assistant", "S"), O_NO
     ),
+    "opencode, keys reordered": json.dumps(dict(reversed(json.loads(exported(O_ASK, O_ANSWER, O_NO)).items()))),
     "opencode, a nudge": exported(
         O_ASK, O_ANSWER, message("user", {"type": "text", "text": "x", "synthetic": True}), O_NO
     ),

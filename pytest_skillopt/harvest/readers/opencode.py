@@ -16,7 +16,7 @@ from pytest_skillopt.harvest.readers.parts import called, listed, mapping, refus
 from pytest_skillopt.harvest.readers.typed import ATTACHMENT, typed
 
 _DATABASE = "SQLite format 3\0"
-_EXPORT = re.compile(r'\s*\{\s*"info"\s*:\s*\{.{0,2000}"id"\s*:\s*"ses_', re.DOTALL)
+_EXPORT = (r'"info"\s*:\s*\{', r'"messages"\s*:\s*\[', r'"parts"\s*:\s*\[', r'"id"\s*:\s*"(ses|msg)_')
 #: Tools that dump the database write a part on each line, with its message's role.
 _PARTS = re.compile(r'"_role"\s*:\s*"(user|assistant)"')
 _SKILL_COMMAND = re.compile(r"\nBase directory for this skill: .*?([^/\\\n]+)[/\\]?\nRelative paths in this skill.*")
@@ -32,7 +32,7 @@ class OpencodeTranscripts(TranscriptReader):
 
     def claims(self, file: TranscriptFile) -> bool:
         if not file.head.startswith(_DATABASE):
-            return bool(_EXPORT.match(file.head) or _PARTS.search(file.head))
+            return _is_export(file) or bool(_PARTS.search(file.head))
         with _opened(file.path) as database:
             tables = {row["name"] for row in database.execute("SELECT name FROM sqlite_master")}
         return tables >= {"session", "message", "part"}
@@ -42,13 +42,17 @@ class OpencodeTranscripts(TranscriptReader):
             with _opened(file.path) as database:
                 for row in database.execute("SELECT * FROM session ORDER BY time_created, id").fetchall():
                     yield from _session(dict(row), _stored(database, row["id"], file))
-        elif _EXPORT.match(file.head):
+        elif _is_export(file):
             for line, record in file.records():
                 entries = map(mapping, listed(record.get("messages")))
                 messages = ((line, mapping(m.get("info")), [*map(mapping, listed(m.get("parts")))]) for m in entries)
                 yield from _session(mapping(record.get("info")), messages)
         else:
             yield from _session({}, _dumped(file))
+
+
+def _is_export(file: TranscriptFile) -> bool:
+    return all(re.search(sign, file.head) for sign in _EXPORT)
 
 
 @contextmanager
