@@ -8,17 +8,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_skillopt.core.text import clip
+from pytest_skillopt.formats.private import looks_like_a_key
 from pytest_skillopt.harvest.exchanges import FILES_CHARS, Exchange, Step
 from pytest_skillopt.harvest.masking import SECRET, without_home
 
 RESULT_CHARS, CONTEXT_CHARS = 1500, 8000
 MOST_FILES = 20
-#: A call that names such a file may have printed secrets of no known shape.
-_HOLDS_KEYS = re.compile(
-    r"""(?i)(?:(?<![\w.])\.env(?:rc|\.\w+)?|(?<!process)\w\.env|\.(?:pem|key|p12|pfx|netrc|npmrc|pypirc|pgpass|tfvars)"""
-    r"""|\bid_(?:rsa|dsa|ecdsa|ed25519)|[/\\.-]credentials|\b(?:credentials|secrets?|auth)\.(?:json|ya?ml|toml|ini))"""
-    r"""(?=[\s"'\\;|]|$)"""
-)
+_PATH = re.compile(r"[\w~-]*[./][\w./~-]+")
 #: In a workspace these would set up the agent under test, and could have it run commands.
 _SETS_UP_AGENT = re.compile(
     r"(?:^|/)(?:\.(?:git|claude|codex|gemini|cursor|copilot|opencode|agents)/|\.github/(?:hooks|skills|agents)/"
@@ -59,7 +55,7 @@ class Seen:
         shown: list[str] = []
         room = CONTEXT_CHARS
         for step, result in reversed(list(self.results.items())):
-            text = SECRET if _HOLDS_KEYS.search(step.call) else masked[result]
+            text = SECRET if step not in self.names and _names_a_key_file(step.call) else masked[result]
             opening = f"<result of={json.dumps(clip(masked[step.call], 200), ensure_ascii=False)}>\n"
             if step not in self.names:
                 entry = f"{opening}{clip(text, RESULT_CHARS)}\n</result>"
@@ -68,6 +64,11 @@ class Seen:
             elif with_files:
                 shown.append(f"{opening}{text.rstrip()}\n</result>")
         return "\n".join(["What your tools have returned:", *reversed(shown)]) if shown else ""
+
+
+def _names_a_key_file(call: str) -> bool:
+    """What such a call prints may hold secrets of no known shape."""
+    return any(looks_like_a_key(path, b"") for path in _PATH.findall(call.replace("\\\\", "/")))
 
 
 def _files(exchanges: Sequence[Exchange]) -> dict[str, Step]:
@@ -82,7 +83,7 @@ def _files(exchanges: Sequence[Exchange]) -> dict[str, Step]:
         name = "/".join(part for part in parts if part.strip(".~") and not part.endswith(":"))
         # A name is taken by a file or by a folder. A file called "path" would be read as the key of that name.
         is_taken = any(f"{name}/".startswith(f"{other}/") or other.startswith(f"{name}/") for other in ("path", *files))
-        is_unfit = not name.isprintable() or _HOLDS_KEYS.search(path) or _SETS_UP_AGENT.search(path)
+        is_unfit = not name.isprintable() or looks_like_a_key(name, b"") or _SETS_UP_AGENT.search(path)
         if name and not (is_taken or is_unfit) and len(step.content or "") <= room and len(files) < MOST_FILES:
             files[name] = step
             room -= len(step.content or "")
