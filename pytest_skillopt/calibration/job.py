@@ -24,7 +24,7 @@ from pytest_skillopt.execution.calling import open_models
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.report.wording import usage_lines
 from pytest_skillopt.runs.manifest import Measured
-from pytest_skillopt.suites.agreement_file import Agreements, read_agreements, write_agreements
+from pytest_skillopt.suites.grading import Agreements, read_agreements, write_agreements
 
 #: Under the output folder, and too deep for `promote` or `report` to take a grader's run for a skill's.
 CALIBRATION_FOLDER = "calibration"

@@ -25,7 +25,7 @@ from pytest_skillopt.runs.folder import MANIFEST, RunFolder, file_hashes
 from pytest_skillopt.runs.manifest import GraderFacts, settings_hash
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.references import named_files
-from pytest_skillopt.suites.agreement_file import read_agreements
+from pytest_skillopt.suites.grading import read_agreements
 
 
 def hashes(plan: Plan, options: Options, providers: Providers) -> dict[str, str]:

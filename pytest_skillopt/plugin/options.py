@@ -12,7 +12,7 @@ import pytest
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here, printable, redact, remember_secrets
 from pytest_skillopt.execution.options import GateOptions, Limits, Options
-from pytest_skillopt.importers.promptfoo.owners import config_overrides
+from pytest_skillopt.importers.promptfoo.reader import config_overrides
 
 
 @contextmanager

@@ -18,21 +18,8 @@ from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.trigger_sets import is_trigger_set, unread_trigger_set
 
 #: Keys that label something for people. They have no effect in any tool, so no warning names them.
-LABELS = (
-    "id",
-    "name",
-    "title",
-    "description",
-    "note",
-    "notes",
-    "comment",
-    "label",
-    "reason",
-    "metric",
-    "tags",
-    "version",
-)
-_FOLDED_LABELS = {fold(name) for name in (*LABELS, "schema_version")}
+_LABELS = ("id", "name", "title", "description", "note", "notes", "comment", "label", "reason", "metric", "tags")
+_FOLDED_LABELS = {fold(name) for name in (*_LABELS, "version", "schema_version")}
 #: Files that are for people, or that the rest of the product reads.
 _NOT_ITEMS = ("readme.md", "license", "skillopt.yaml", "baseline.json", "grown.json", "labels.jsonl", "conftest.py")
 

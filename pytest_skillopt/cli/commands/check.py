@@ -14,7 +14,7 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import count, from_here, redact, slug
-from pytest_skillopt.importers.promptfoo.owners import config_overrides
+from pytest_skillopt.importers.promptfoo.reader import config_overrides
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report.wording import some
 from pytest_skillopt.skills.document import read_skill
