@@ -140,7 +140,8 @@ class Conversation:
             return reply
         # Mistral takes only ids of nine letters and digits.
         calls = [{"id": f"t{len(self.messages):04}n{number:03}", **call} for number, call in enumerate(calls)]
-        return replace(reply, text="", data={"tool_calls": calls})
+        reasoning = {key: value for key, value in reply.data.items() if key == "reasoning_fields"}
+        return replace(reply, text="", data={"tool_calls": calls, **reasoning})
 
     def rollout(self, workspace: Path | None = None) -> Rollout:
         """The answer is the last step, if that is the model's."""

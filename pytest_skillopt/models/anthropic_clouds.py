@@ -14,6 +14,7 @@ from pytest_skillopt.models.anthropic_messages import MessagesProvider
 from pytest_skillopt.models.sdk import require_extra
 
 _BEFORE_CLAUDE_4_7 = re.compile(r"claude-(3|[a-z]+-4(?!-[7-9]))")
+_BEFORE_CLAUDE_4_5 = re.compile(r"claude-(3|[a-z]+-4(?!-[5-9]))")
 
 
 class _Cloud(MessagesProvider):
@@ -63,6 +64,10 @@ class Vertex(_Cloud):
         self._token = http.api_key(spec, spec.api_key_env) if spec.api_key_env else None
         if not self._token:
             require_extra(spec, "google.auth", "the vertex extra")
+
+    @property
+    def is_regional(self) -> bool:
+        return os.environ.get("CLOUD_ML_REGION") != "global" and not _BEFORE_CLAUDE_4_5.search(self.spec.name)
 
     def _new_client(self, **options: Any) -> Any:
         return self._sdk.AsyncAnthropicVertex(access_token=self._token, **options)

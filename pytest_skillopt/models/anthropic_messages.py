@@ -10,6 +10,7 @@ from typing import Any
 from pytest_skillopt.core.calls import ModelSpec, Reply, Request
 from pytest_skillopt.models import endings, http
 from pytest_skillopt.models.bounds import output_limit
+from pytest_skillopt.models.reasoning import turn_data
 from pytest_skillopt.models.sdk import SdkProvider, tokens
 
 DEFAULT_MAX_TOKENS = 8192
@@ -43,6 +44,10 @@ class Anthropic(MessagesProvider):
         token = http.api_key(spec, "ANTHROPIC_AUTH_TOKEN", required=False)
         key = http.api_key(spec, "ANTHROPIC_API_KEY", required=not token)
         self._credential: dict[str, Any] = {"api_key": key} if key else {"auth_token": token}
+
+    @property
+    def is_regional(self) -> bool:
+        return json.loads(self.spec.extra_body).get("inference_geo") not in (None, "global")
 
     def _new_client(self, **options: Any) -> Any:
         return self._sdk.AsyncAnthropic(**self._credential, **options)
@@ -86,14 +91,10 @@ def _reply(document: Any) -> Reply:
         for block in blocks
         if block.get("type") == "tool_use"
     ]
-    data: dict[str, Any] = {}
-    if calls:
-        data["tool_calls"] = calls
-        # The API wants the thinking that led to a tool call sent back with its result.
-        thinking = [block for block in blocks if block.get("type") in ("thinking", "redacted_thinking")]
-        if thinking:
-            data["thinking"] = thinking
     text = "".join(block["text"] for block in blocks if block.get("type") == "text")
+    thought = any(block.get("type") in ("thinking", "redacted_thinking") for block in blocks)
+    # The API may send an empty text block, but takes none.
+    data = turn_data(text, calls, {"blocks": [block for block in blocks if block.get("text") != ""]} if thought else {})
     return endings.ended(document.get("stop_reason"), spent, text, data)
 
 
@@ -116,11 +117,13 @@ def _turns(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
 
 
 def _content(message: Mapping[str, Any]) -> Any:
+    if "blocks" in message:
+        return message["blocks"]
     images, calls = message.get("images", ()), message.get("tool_calls", ())
     if not (images or calls):
         return message["content"]
     return [
-        *message.get("thinking", ()),
+        *message.get("thinking", ()),  # Of a turn that release 0.1.0 cached.
         *({"type": "image", "source": {"type": "base64", **image}} for image in images),
         *([{"type": "text", "text": message["content"]}] if message["content"].strip() else []),
         *({"type": "tool_use", "id": c["id"], "name": c["name"], "input": c["arguments"]} for c in calls),

@@ -8,17 +8,26 @@ from contextlib import suppress
 from typing import Any
 
 from pytest_skillopt.core.calls import ModelSpec, Reply, Request
+from pytest_skillopt.core.replies import without_thinking
 from pytest_skillopt.models import endings
 from pytest_skillopt.models.bounds import output_limit
+from pytest_skillopt.models.reasoning import turn_data
 from pytest_skillopt.models.sdk import tokens
 
 PATH = "/chat/completions"
+#: Where compatible servers put a model's reasoning. Each wants its own back, under the same name.
+_REASONING = (
+    *("reasoning_content", "reasoning", "reasoning_details", "reasoning_text", "reasoning_opaque"),
+    *("thinking_blocks", "encrypted_content", "extra_content"),
+)
 
 
-def body(spec: ModelSpec, request: Request, limit_field: str) -> dict[str, Any]:
+def body(spec: ModelSpec, request: Request, limit_field: str, mark: Mapping[str, Any]) -> dict[str, Any]:
+    """`mark` ends the prefix that the server is to cache."""
     messages = [_turn(message) for message in request.messages]
     if request.system:
-        messages.insert(0, {"role": "system", "content": request.system})
+        system = [{"type": "text", "text": request.system, **mark}] if mark else request.system
+        messages.insert(0, {"role": "system", "content": system})
     sent: dict[str, Any] = {"model": spec.name, "messages": messages}
     if limit := output_limit(spec, request):
         sent[limit_field] = limit
@@ -44,15 +53,16 @@ def reply(document: Any) -> Reply:
     choice = document["choices"][0]
     endings.require_no_error(choice, spent)
     message = choice["message"]
-    data: dict[str, Any] = {}
-    if calls := message.get("tool_calls"):
-        data["tool_calls"] = [_tool_call(call, number) for number, call in enumerate(calls)]
-        # Some compatible servers refuse the next turn unless they get their reasoning back.
-        if reasoning := message.get("reasoning_content"):
-            data["reasoning"] = reasoning
-    return endings.ended(
-        choice.get("finish_reason"), spent, _text(message.get("content")), data, refusal=message.get("refusal")
-    )
+    content = message.get("content")
+    text = _text(content)
+    calls = [_tool_call(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
+    kept: dict[str, Any] = {}
+    if fields := {name: message[name] for name in _REASONING if message.get(name) is not None}:
+        kept["reasoning_fields"] = fields
+    if isinstance(content, list) or (calls and without_thinking(text) != text):
+        kept["whole_content"] = content
+    data = turn_data(text, calls, kept)
+    return endings.ended(choice.get("finish_reason"), spent, text, data, refusal=message.get("refusal"))
 
 
 def _text(content: Any) -> str:
@@ -86,7 +96,7 @@ def _tool_call(call: Any, number: int) -> dict[str, Any]:
 
 
 def _turn(message: Mapping[str, Any]) -> dict[str, Any]:
-    turn = {"role": message["role"], "content": message["content"]}
+    turn = {"role": message["role"], "content": message.get("whole_content", message["content"])}
     if message["role"] == "tool":
         turn["tool_call_id"] = message["id"]
     if images := message.get("images"):
@@ -94,9 +104,9 @@ def _turn(message: Mapping[str, Any]) -> dict[str, Any]:
         turn["content"] = [*shown, {"type": "text", "text": message["content"]}]
     if calls := message.get("tool_calls"):
         turn["tool_calls"] = [_sent_call(call) for call in calls]
-    if "reasoning" in message:
+    if "reasoning" in message:  # A turn that release 0.1.0 cached.
         turn["reasoning_content"] = message["reasoning"]
-    return turn
+    return {**turn, **message.get("reasoning_fields", {})}
 
 
 def _sent_call(call: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from pytest_skillopt.core.calls import Provider, Reply
+from pytest_skillopt.models.sdk import SdkProvider
 
 #: For each provider with a price list, its name in genai-prices.
 _LISTED = {
@@ -17,6 +18,8 @@ _LISTED = {
 }
 #: What a token written to the prompt cache costs beyond its price, at OpenAI and Anthropic alike.
 CACHE_WRITE_SURCHARGE = 0.25
+#: What a regional endpoint costs beyond a global one, at OpenAI, Anthropic and Vertex AI alike.
+REGIONAL_SURCHARGE = 0.1
 
 
 def cost(provider: Provider, reply: Reply) -> float | None:
@@ -30,7 +33,9 @@ def cost(provider: Provider, reply: Reply) -> float | None:
         return 0.0
     if spec.provider not in _LISTED or not _is_listed(_LISTED[spec.provider], spec.name):
         return None
-    return _listed_cost(_LISTED[spec.provider], spec.name, reply)
+    listed = _listed_cost(_LISTED[spec.provider], spec.name, reply)
+    is_regional = isinstance(provider, SdkProvider) and provider.is_regional
+    return listed * (1 + REGIONAL_SURCHARGE) if listed and is_regional else listed
 
 
 def worst_cost(provider: Provider, input_tokens: int, output_tokens: int) -> float | None:

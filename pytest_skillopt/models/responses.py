@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pytest_skillopt.core.calls import ModelSpec, Reply, Request
 from pytest_skillopt.models import endings
 from pytest_skillopt.models.bounds import output_limit
 from pytest_skillopt.models.chat_completions import image_url, tool_arguments
+from pytest_skillopt.models.reasoning import turn_data
 from pytest_skillopt.models.sdk import tokens
 
 PATH = "/responses"
 
 
-def body(spec: ModelSpec, request: Request) -> dict[str, Any]:
+def body(spec: ModelSpec, request: Request, mark: Mapping[str, Any]) -> dict[str, Any]:
+    """`mark` ends the prefix that the server is to cache."""
     items = [item for message in request.messages for item in _items(message)]
     # Nothing is stored at OpenAI, so a cached turn can be followed by a new one at any later time.
     sent: dict[str, Any] = {"model": spec.name, "input": items, "store": False}
-    if request.system:
+    if request.system and mark:  # `instructions` is plain text, which cannot hold it.
+        items.insert(0, {"role": "developer", "content": [{"type": "input_text", "text": request.system, **mark}]})
+    elif request.system:
         sent["instructions"] = request.system
     if limit := output_limit(spec, request):
         sent["max_output_tokens"] = limit
@@ -53,9 +57,15 @@ def reply(document: Any) -> Reply:
             parts += item["content"]
     text = "".join(part["text"] for part in parts if part["type"] == "output_text")
     refusal = "".join(part["refusal"] for part in parts if part["type"] == "refusal")
-    data = {"tool_calls": calls, "output": output} if calls else {}
+    data = turn_data(text, calls, {"output": output} if calls or _can_go_back(output) else {})
     details = document.get("incomplete_details") or {}
     return endings.ended(details.get("reason") or document.get("status"), spent, text, data, refusal=refusal)
+
+
+def _can_go_back(output: Sequence[Mapping[str, Any]]) -> bool:
+    """For an answer that is more than its text. Nothing is stored, so reasoning that is only an id cannot."""
+    thoughts = [item.get("encrypted_content") or item.get("content") for item in output if item["type"] == "reasoning"]
+    return all(thoughts) and bool(thoughts or any(item.get("phase") for item in output))
 
 
 def _tool_call(item: Mapping[str, Any]) -> dict[str, Any]:

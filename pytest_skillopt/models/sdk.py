@@ -49,6 +49,11 @@ class SdkProvider(Provider):
     def identity(self) -> str:
         return self._url
 
+    @property
+    def is_regional(self) -> bool:
+        """Calls are held to one region, at a surcharge that the model's listed price lacks."""
+        return False
+
     async def prepare(self) -> None:
         await self.models()
 
