@@ -59,6 +59,11 @@ class Comparison(Stored):
     errors_as_losses: AtWorst | None = None
 
     @property
+    def has_families(self) -> bool:
+        """Then `delta` and `items_to_settle` count families."""
+        return 0 < self.families < self.items
+
+    @property
     def verdict(self) -> Verdict:
         return {
             Finding.GAIN: Verdict.IMPROVED,

@@ -40,6 +40,8 @@ class Plan:
     allow_exec: bool = False
     #: A part of a trained skill, which is judged as that skill was, with no search.
     picked: Skill | None = None
+    #: must_pass items that test what is not being trained, the body or the description. Only the result is run on them.
+    aside: tuple[Item, ...] = ()
 
     @property
     def kind(self) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from pytest_skillopt.agents.mocks import MOCKS
@@ -57,7 +58,7 @@ class Roles:
 
 def with_models(plan: Plan, options: Options, registry: Registry) -> Plan:
     needed = ["target", *(["optimizer"] if plan.mode == "train" else [])]
-    if any(graded_types(item, registry) for item in plan.items):
+    if any(graded_types(item, registry) for item in (*plan.items, *plan.aside)):
         needed.append("grader")
     roles = Roles(
         registry, plan.suite.settings, plan.suite.root, options.limits, options.timeout, dry_run=options.dry_run
@@ -76,7 +77,7 @@ def _agent(plan: Plan, target: Provider, registry: Registry) -> str:
     if target.agent or settings.name not in ("", "chat"):
         return target.agent or settings.name
     # Every split counts, so that a selection of items never changes the agent.
-    items = [item for split in plan.suite.splits.values() for item in split if item.agent in ("", PREPARED)]
+    items = [item for item in chain(*plan.suite.splits.values(), plan.aside) if item.agent in ("", PREPARED)]
     if needed := _first_need(items, needs_tools, registry):
         if settings.name:
             raise InputError(f"{needed}, and agent.name 'chat' has no tools. Remove that key.")
@@ -117,7 +118,7 @@ def _require_support(item: Item, agent: str, registry: Registry) -> None:
 def _vetted(plan: Plan, target: Provider, registry: Registry) -> Plan:
     """Let each agent and check type that takes part refuse the run, or warn of it."""
     work: dict[tuple[str, str], dict[str, Item]] = {}
-    for item in plan.items:
+    for item in (*plan.items, *plan.aside):
         if is_runnable(item):
             _require_support(item, plan.agent if item.agent in ("", PREPARED) else item.agent, registry)
         agents = (("agent", name) for name in (plan.agent, item.agent) if name)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count
 from pytest_skillopt.evidence import Finding
-from pytest_skillopt.report.wording import passed, points, some, why_the_interval_is_not_enough
+from pytest_skillopt.report.wording import passed, points, some, units, why_the_interval_is_not_enough
 from pytest_skillopt.runs import RunRecord, load_steps
 from pytest_skillopt.runs.folder import INITIAL_SKILL, SCORED_SKILL
 from pytest_skillopt.runs.of_training import Step
@@ -164,11 +164,13 @@ def _noise(training: _Training) -> Diagnosis | None:
         return None
     low, high = map(points, held_out.delta.ci95)
     needed = held_out.items_to_settle
-    more = f"Bring the test split to about {needed:,} items" if needed else "Add validation and test items"
+    more = f"Bring the test split to about {needed:,} {units(held_out)}" if needed else "Add validation and test items"
     evidence = f"On {count(held_out.items, 'held-out item')} the change may be anywhere from {low} to {high} points."
     if why_the_interval_is_not_enough(held_out):
         delta = held_out.delta
-        evidence = f"Noise alone could have fixed {delta.fixed:,} held-out items and broken {delta.broken:,}."
+        evidence = (
+            f"Noise alone could have fixed {delta.fixed:,} held-out {units(held_out)} and broken {delta.broken:,}."
+        )
     return Diagnosis(
         "Noise is above the gain",
         evidence,

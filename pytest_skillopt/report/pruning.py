@@ -39,7 +39,7 @@ def _evidence(prune: Pruning, held_out: Comparison | None) -> str:
     if prune.no_worse:
         return f"{sentence}, which rules out {loss}"
     if prune.items_to_settle:
-        return f"{sentence}. About {prune.items_to_settle:,} held-out items would rule out {loss}"
+        return f"{sentence}. About {prune.items_to_settle:,} held-out {wording.units(held_out)} would rule out {loss}"
     return sentence
 
 

@@ -81,17 +81,20 @@ def comparison_sentence(held_out: Comparison, kind: str) -> str:
         f"{kind} items passed went from {passed(held_out.baseline)} to {passed(held_out.best)}: "
         f"{points(delta.hard)} points, {interval(delta)}, p = {delta.p_value:.2g}"
     )
-    units = f"{kind} items"
-    if 0 < held_out.families < held_out.items:
+    if held_out.has_families:
         sentence += f" (each family or conversation counts once, which makes {held_out.families:,})"
-        units = "families"
     if held_out.finding is not Finding.UNCLEAR:
         return sentence
     if reason := why_the_interval_is_not_enough(held_out):
         sentence += f". {reason}"
     if needed := held_out.items_to_settle:
-        return f"{sentence}. That could be noise; about {needed:,} {units} would settle it"
+        return f"{sentence}. That could be noise; about {needed:,} {kind} {units(held_out)} would settle it"
     return f"{sentence}. No more items were fixed than broken"
+
+
+def units(held_out: Comparison) -> str:
+    """What a verdict counts."""
+    return "families" if held_out.has_families else "items"
 
 
 def why_the_interval_is_not_enough(held_out: Comparison) -> str:

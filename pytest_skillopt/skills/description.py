@@ -63,7 +63,12 @@ class Description(Skill):
 
     @property
     def text(self) -> str:
-        return replace(self.source, frontmatter=self.frontmatter).text
+        return self.whole.text
+
+    @property
+    def whole(self) -> Skill:
+        """The skill with this description and its own body."""
+        return replace(self.source, frontmatter=self.frontmatter, files=self.files)
 
     def with_body(self, body: str) -> Description:
         frontmatter = self.source.frontmatter

@@ -7,16 +7,18 @@ from collections.abc import Iterable
 from pytest_skillopt.core.types import Item, Outcome, Skill, Status
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.skills.description import Description
 
 
 def must_pass_items(plan: Plan) -> list[Item]:
     """Less those of the test split, which the verdict scores."""
-    return [item for split in ("train", "val") for item in plan.splits[split] if item.must_pass]
+    return [item for item in (*plan.splits["train"], *plan.splits["val"], *plan.aside) if item.must_pass]
 
 
 async def run_must_pass(run: Run, best: Skill) -> None:
     if best != run.plan.skill and (items := must_pass_items(run.plan)):
-        scores = await run.evaluate(best, items, "best skill on must_pass items", tolerant=True)
+        skill = best.whole if isinstance(best, Description) else best
+        scores = await run.evaluate(skill, items, "best skill on must_pass items", tolerant=True)
         run.folder.write_predictions("must_pass_best", scores.values())
         note_must_pass(run, scores.values())
 

@@ -18,12 +18,16 @@ from pytest_skillopt.training.search import search_of
 
 def plan_training(folders: Sequence[Path], options: Options, registry: Registry) -> list[Plan]:
     plans = []
-    for suite in load_suites(folders, registry, options.overrides, allow_exec=options.allow_exec):
-        suite = _for_description(suite) if suite.settings.agent.train_description else _for_body(suite)
+    for whole in load_suites(folders, registry, options.overrides, allow_exec=options.allow_exec):
+        of_description = whole.settings.agent.train_description
+        suite = _for_description(whole) if of_description else _for_body(whole)
+        must_pass = [item for items in whole.splits.values() for item in items if item.must_pass]
+        aside = tuple(item for item in must_pass if (item.agent == "trigger") != of_description)
         require_trainable(suite)
         suite = _with_size_warning(_for_few_items(suite))
         output = options.output_for(suite.skill_path.parent)
-        plans.append(Plan("train", suite, suite.skill, suite.skill_path, suite.splits, output, options.overrides))
+        plan = Plan("train", suite, suite.skill, suite.skill_path, suite.splits, output, options.overrides)
+        plans.append(replace(plan, aside=aside))
     return plans
 
 

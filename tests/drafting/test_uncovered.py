@@ -47,7 +47,7 @@ def test_only_items_that_need_an_untested_part_are_kept_and_coverage_rises(proje
     grown = json.loads((suite / "grown.json").read_text())
     assert [(item["id"], item["split"], item["written_by"]) for item in grown] == [("good-1", "test", "planted")]
     after = coverage(suite)
-    assert (before["percent"], after["percent"]) == (40.9, 81.8)
+    assert (before["percent"], after["percent"]) == (42.9, 85.7)
     said = capsys.readouterr().out
     for text in (
         "fail with the whole skill",
@@ -55,7 +55,7 @@ def test_only_items_that_need_an_untested_part_are_kept_and_coverage_rises(proje
         "another split",
         "Still untested: Tone",
         "--split all",
-        "82%",
+        "86%",
     ):
         assert text in said
 

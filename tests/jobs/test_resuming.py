@@ -110,7 +110,7 @@ def test_a_change_starts_a_new_run_and_says_why(tmp_path, changed):
 def test_resuming_several_suites_pays_for_no_finished_one_again(project):
     for name in ("first", "second"):
         project.suite(name)
-    flags = (*SCRIPTED, "--skillopt-no-cache", "--skillopt-max-calls=220")
+    flags = (*SCRIPTED, "--skillopt-no-cache", "--skillopt-max-calls=300")
     assert (project.train(*flags).ret, project.result("first")["status"]) == (2, "completed")
     assert project.train(*flags).ret == 0
     assert (len(project.runs("first")), project.result("first")["usage"]["target"]["calls"]) == (1, 0)

@@ -1,10 +1,15 @@
 """What may not ship, however well it scores."""
 
+from dataclasses import replace
+
 import pytest
 
 from pytest_skillopt.core.errors import CallError, Stopped, StopReason
+from pytest_skillopt.core.types import Place
 from pytest_skillopt.report.terminal import summary
 from pytest_skillopt.runs import load_run
+from pytest_skillopt.suites.loading import load_suites
+from pytest_skillopt.suites.trigger_sets import trigger_item
 from tests.support import hidden_rules, shop
 from tests.support.decisions import decision
 from tests.support.hidden_rules import TOPICS, rule
@@ -64,6 +69,31 @@ def test_a_must_pass_item_that_no_skill_passes_stops_a_pruned_skill_too(tmp_path
     assert (run.result["must_pass_failed"], decision(run).ship) == (["train-addresses-0"], "no")
 
 
+@pytest.mark.parametrize(("of_description", "failed"), [(False, ["loads"]), (True, ["secret"])])
+def test_the_must_pass_items_of_what_is_not_trained_are_run_too(tmp_path, monkeypatch, of_description, failed):
+    def models(role, system, user):
+        if role == "optimizer":
+            return appends(RULES[0])
+        if "Which skill" in user:
+            return "desk" if "KB-" in system else "none"
+        return "1234" if "PIN" in user and "Answer the customer" in system else TASK.reply(role, system, user)
+
+    splits = hidden_rules.splits(1, 1, 1, TOPICS[:1])
+    splits["test"] += [SECRET] * of_description
+    suite = write_suite(tmp_path / "desk", splits)
+    triggers = {split: trigger_item(split, f"{split} money", True, Place(""), {}) for split in splits}
+    triggers["train"] = replace(triggers["train"], id="loads", must_pass=True)
+
+    def with_triggers(*arguments, **options):
+        """As the suites of some other tools have them, among the other items."""
+        (loaded,) = load_suites(*arguments, **options)
+        return [replace(loaded, splits={split: (*loaded.splits[split], triggers[split]) for split in splits})]
+
+    monkeypatch.setattr("pytest_skillopt.training.plan.load_suites", with_triggers)
+    run = train(suite, models, "train.num_epochs=1", f"agent.train_description={of_description}")
+    assert (run.result["must_pass_failed"], decision(run).ship) == (failed, "no")
+
+
 def by_heart(role, system, user):
     """The edit mends the suite's own items and no variation."""
     return "No idea." if role == "target" and "Variant" in user else shop.models()(role, system, user)
@@ -102,6 +132,7 @@ def test_held_out_items_of_one_family_or_conversation_count_once(tmp_path, kin, 
     held_out = run.result["held_out"]
     assert (held_out["items"], held_out["families"], run.result["verdict"]) == (16, families, verdict)
     assert (f"which makes {families}" in summary(load_run(run.folder))[0]) is (families < 16)
+    assert ("about 6 families" in run.folder.text("report.md")) is (verdict == "inconclusive")
 
 
 @pytest.mark.parametrize(("families", "verdict"), [(8, "improved"), (2, "inconclusive")])
