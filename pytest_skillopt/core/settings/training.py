@@ -74,7 +74,7 @@ class OptimizerSettings(Section):
     slow_update_samples: PositiveInt = key(20, "The items that this guidance draws on.")
     use_meta_skill: bool = key(True, "Let the optimizer keep notes from one epoch to the next.")
     use_blame: bool = key(True, "[The last pass](training.md#the-last-pass) takes out edits that break items.")
-    use_shrink: bool = key(True, "The last pass takes out edits that no validation item needs.")
+    use_shrink: bool = key(True, "The last pass takes out edits that no train or validation item needs.")
     max_items_chars: int = key(
         80_000, "The room for train items in one request, in characters. Lower it for a small context window.", ge=1000
     )
