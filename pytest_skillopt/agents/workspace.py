@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -72,6 +72,26 @@ class Workspace:
                 raise CallError(f"cannot set up the workspace: {refusal}") from None
             if content.startswith(b"#!"):
                 path.chmod(0o755)
+
+    @contextmanager
+    def lending(self, files: Mapping[str, bytes]) -> Iterator[None]:
+        """Hold these files for the block, and then what they replaced."""
+        try:
+            paths = [self.resolve(inner_name(name)) for name in files]
+            replaced = {path: self.read(str(path)) for path in paths if path.is_file()}
+        except Refused as refusal:
+            raise CallError(f"cannot put the check's files in the workspace: {refusal}") from None
+        try:
+            self.seed(files)
+            yield
+        finally:
+            for path in paths:
+                # The command may have left a link in its place.
+                with suppress(Refused, OSError):
+                    if path in replaced:
+                        self.write(str(path), replaced[path])
+                    else:
+                        self.resolve(str(path)).unlink()
 
     def files(self, under: str = ".") -> list[str]:
         """Sorted names from the root. Links to folders are not followed, and links that lead outside are left out."""

@@ -99,6 +99,8 @@ class CaseGrader:
         grading = replace(suite.grading, instructions=instructions)
         attempt = Attempt(suite.skill, self.item_of(case), suite.settings, grader, grader, repeat, grading=grading)
         (result,) = await grade([case.rubric], case.rollout, attempt, grader)
+        if result.status is Status.ERRORED:
+            raise CallError(result.evidence)
         return Judged(label, result.status is Status.PASSED, result.evidence)
 
 

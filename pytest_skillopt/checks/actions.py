@@ -4,25 +4,29 @@ from __future__ import annotations
 
 import json
 import posixpath
+import re
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_skillopt.agents.sandbox import ending, require_commands, run_command
 from pytest_skillopt.agents.tool_loop import SKILLS_OWN
-from pytest_skillopt.agents.workspace import Refused, Workspace
+from pytest_skillopt.agents.workspace import Refused, Workspace, inner_name
 from pytest_skillopt.checks.base import LABELS, comparable
 from pytest_skillopt.checks.grader import Grader
-from pytest_skillopt.checks.obstacles import obstacle
+from pytest_skillopt.checks.obstacles import crash, obstacle
 from pytest_skillopt.checks.patterns import compiled_for, first_match
 from pytest_skillopt.core.arguments import arguments_fit, require_patterns
 from pytest_skillopt.core.decoding import readable
-from pytest_skillopt.core.errors import nearest
+from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
-from pytest_skillopt.core.text import clip, one_line
+from pytest_skillopt.core.text import clip, one_line, redact
 from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
+from pytest_skillopt.formats.documents import INSTALL, READERS, Damaged, Unreadable, open_document
 
 EVIDENCE_CHARS = 1000
+_ON_TEXT = ("file_contains", "file_matches", "file_match_count")
 NO_WORKSPACE = CheckResult(
     Status.ERRORED, "this agent has no workspace; use agent.name tools, a command or an agent CLI"
 )
@@ -76,8 +80,10 @@ class OnFiles(_Strict):
             skills_own = set(rollout.data.get(SKILLS_OWN, ()))
             every, names = ([n for n in found if n not in skills_own] for found in (every, workspace.glob(path)))
             return self.look(check, names, workspace) if names else self.absent(check, every)
-        except Refused as refusal:
-            return could_not_run(str(refusal))
+        except (Refused, Unreadable) as why:
+            return could_not_run(f"{path}: {why}" if isinstance(why, Unreadable) else str(why))
+        except Damaged as why:
+            return verdict(False, f"{path}: {why}")
 
     def absent(self, check: Check, every: Sequence[str]) -> CheckResult:
         return verdict(False, f"there is no {self.path(check)}; the workspace has: {', '.join(every) or 'nothing'}")
@@ -116,6 +122,9 @@ class FileAbsent(FileExists):
 class FileContains(OnFiles):
     options = ("path", "ignore_case")
 
+    def require(self, setup: Setup) -> None:
+        require_readers(setup)
+
     def validate(self, check: Check) -> None:
         super().validate(check)
         _need_text(check.value, "value", "Total")
@@ -130,13 +139,31 @@ class FileContains(OnFiles):
         return comparable(check.value, check) in comparable(text, check)
 
     def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
-        passed = any(self.holds(check, file_text(workspace.read(name))) for name in names)
-        return verdict(passed, "" if passed else f"{names[0]} holds: {file_text(workspace.read(names[0]))}")
+        texts = [file_text(workspace.read(name), check) for name in names]
+        if any(self.holds(check, text) for text in texts):
+            return verdict(True, "")
+        document = open_document(workspace.read(names[0]))
+        held = document.outline if document else texts[0]
+        return verdict(False, f"{names[0]} holds: {redact(held, lookalikes=False)}")
 
 
-def file_text(content: bytes) -> str:
-    """A file that is not text may still hold some."""
+def file_text(content: bytes, check: Check) -> str:
+    """What a check searches. Any other file that is not text may still hold some."""
+    if document := open_document(content):
+        # The 100 of =SUM(B2:B100) is no number in the workbook.
+        seeks_a_number = not re.search(r"[^\W\d]|=", re.sub(r"\\[a-zA-Z]", "", check.value))
+        return document.text if seeks_a_number else f"{document.text}\n{document.formulas}".rstrip("\n")
     return readable(content) or content.decode("utf-8-sig", "replace")
+
+
+def require_readers(setup: Setup) -> None:
+    """Refuse a check on a kind of document that cannot be read here."""
+    for item in setup.items:
+        for path in (
+            str(check.options.get("path")) for check in item.checks if check.type in _ON_TEXT and not check.skip
+        ):
+            if (module := READERS.get(posixpath.splitext(path)[1].lower())) and not find_spec(module):
+                raise InputError(f"{item.place}: item {item.id!r} looks inside {path}, which needs an extra: {INSTALL}")
 
 
 class FileMatches(FileContains):
@@ -173,9 +200,14 @@ class CommandSucceeds(_Strict):
     async def _one(self, check: Check, rollout: Rollout, attempt: Attempt) -> CheckResult:
         if rollout.workspace is None:
             return NO_WORKSPACE
-        finished = await run_command(check.value, rollout.workspace, attempt)
+        command = check.value
+        for name in check.files:
+            command = command.replace(name, inner_name(name))  # Nothing lies above a workspace.
+        with Workspace(rollout.workspace).lending(check.files):
+            finished = await run_command(command, rollout.workspace, attempt)
         passed = finished.code == 0
-        if why := obstacle(check.value, finished, attempt, passed=passed):
+        source = "\n".join([command, *(data.decode(errors="replace") for data in check.files.values())])
+        if why := obstacle(source, finished, attempt, passed=passed) or crash(finished, check.files):
             return could_not_run(why)
         return verdict(passed, f"{ending(finished, attempt.settings.agent)}: {finished.output.strip()}")
 

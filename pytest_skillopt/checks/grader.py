@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
+from pytest_skillopt.checks.grader_files import images_in
 from pytest_skillopt.checks.grader_reply import Ruling, read_rulings
-from pytest_skillopt.checks.grader_request import grading_request, quotable
+from pytest_skillopt.checks.grader_request import grading_request, quotable, unshown_work
 from pytest_skillopt.core.calls import Asker, Reply
 from pytest_skillopt.core.errors import CallError, Fault
 from pytest_skillopt.core.extensions import Attempt, CheckType
@@ -24,6 +26,9 @@ _ABOUT_THE_WHOLE = re.compile(
     r"|readable|clear|coherent|consistent|language|jargon|overall|throughout|entire(ly)?|whole|reads|sounds|feels)\b"
 )
 _REMARK_ON_THE_WHOLE = re.compile(r"(?i)\b(entire|whole|full) (answer|response|reply|text)|\b(overall|throughout)\b")
+_ABOUT_THE_REPLY = re.compile(r"(?i)(the )?(final )?(reply|response|message)\b")
+_FILE_NAME = re.compile(r"[\w/-]+\.[a-z]\w{0,4}\b")
+_OPAQUE = ("not text", "it is damaged")
 RUBRIC_PREFIX = "meets the rubric: "
 ON_ABSENCE, ON_THE_WHOLE = "rests on absence", "rests on the whole answer"
 _ELLIPSIS = re.compile(r"\[?(?:\.{3}|…)\]?")
@@ -47,24 +52,57 @@ class Grader(CheckType):
 
 
 async def grade(rubrics: Sequence[str], rollout: Rollout, attempt: Attempt, grader: Asker) -> list[CheckResult]:
-    """A pass or a failure for each rubric. Raises `CallError` if the grader gives neither."""
-    graded = quotable(rollout)
-    request = grading_request(attempt.grading, attempt.item, rollout, rubrics)
-    request = replace(request, salt=attempt.salt, fresh=attempt.fresh)
-    try:
-        return await grader.ask(request, lambda reply: results(reply, rubrics, graded))
-    except CallError as error:
-        if error.fault is not Fault.TOO_LONG or not attempt.grading.skill:
-            raise
-    # A grader may have a smaller context than the target.
-    without_skill = replace(attempt, grading=replace(attempt.grading, skill=""))
-    return await grade(rubrics, rollout, without_skill, grader)
+    """A result for each rubric. Raises `CallError` if the grader gives no verdict."""
+    graded, grading, item = quotable(rollout), attempt.grading, attempt.item
+    images = images_in(rollout.artifacts, item.files) if grader.provider.sees_images else {}
+    while True:
+        request = grading_request(grading, item, rollout, rubrics, images)
+        read = partial(results, rubrics=rubrics, graded=graded, unshown=unshown_work(rollout, images))
+        try:
+            return await grader.ask(replace(request, salt=attempt.salt, fresh=attempt.fresh), read)
+        except CallError as error:
+            # A grader may have a smaller context than the target, and only its server knows if it takes images.
+            if error.fault is Fault.TOO_LONG and grading.skill:
+                grading = replace(grading, skill="")
+            elif error.fault in (Fault.TOO_LONG, Fault.REJECTED) and images:
+                images = {}
+            else:
+                raise
 
 
-def results(reply: Reply, rubrics: Sequence[str], graded: str) -> list[CheckResult]:
+def results(
+    reply: Reply, rubrics: Sequence[str], graded: str, unshown: Mapping[str, str] | None = None
+) -> list[CheckResult]:
     """Raises ValueError for a reply that cannot be read, or that passes a rubric without evidence."""
-    rulings = read_rulings(reply, len(rubrics), graded)
-    return [_result(ruling, rubric, graded) for ruling, rubric in zip(rulings, rubrics, strict=True)]
+    pairs = zip(read_rulings(reply, len(rubrics), graded), rubrics, strict=True)
+    return [
+        _if_blind(ruling, rubric, graded, unshown or {}) or _result(ruling, rubric, graded) for ruling, rubric in pairs
+    ]
+
+
+def _if_blind(ruling: Ruling, rubric: str, graded: str, unshown: Mapping[str, str]) -> CheckResult | None:
+    """An error, for a verdict that may turn on what the grader was not shown."""
+    missed = _bearing_on(rubric, graded, unshown)
+    is_quoted = _is_quoted(ruling.quote, graded)
+    # One quote can show that a thing is there, and never that it is nowhere.
+    needs_it_all = ruling.absence or ruling.whole or _FORBIDS.search(rubric) or not is_quoted
+    if not ruling.passed:
+        # A database or a broken file is often left behind, and would hide every true failure.
+        missed = {} if is_quoted else {name: why for name, why in missed.items() if not why.startswith(_OPAQUE)}
+    if missed and (needs_it_all or not ruling.passed):
+        name, why = next(iter(missed.items()))
+        return CheckResult(Status.ERRORED, f"the grader was not shown all of {name} ({why}), which may decide this")
+    if ruling.unseen:
+        return CheckResult(Status.ERRORED, f"the grader was not shown what decides this: {ruling.reason}")
+    return None
+
+
+def _bearing_on(rubric: str, graded: str, unshown: Mapping[str, str]) -> Mapping[str, str]:
+    """A rubric that names its files, or is about the reply, is about nothing else."""
+    if named := {name: why for name, why in unshown.items() if name.rpartition("/")[2] in rubric}:
+        return named
+    names_a_shown_file = any(f"{name}\n" in graded for name in _FILE_NAME.findall(rubric))
+    return {} if names_a_shown_file or _ABOUT_THE_REPLY.match(rubric) else unshown
 
 
 def _result(ruling: Ruling, rubric: str, graded: str) -> CheckResult:

@@ -35,6 +35,8 @@ class Ruling:
     absence: bool
     #: The rubric is about the answer as a whole, so no passage decides it.
     whole: bool
+    #: The grader says that it was not shown what would decide it.
+    unseen: bool
 
 
 def read_rulings(reply: Reply, expected: int, graded: str) -> list[Ruling]:
@@ -139,6 +141,7 @@ def _ruling(fields: Mapping[str, Any], number: int | None) -> Ruling:
         _text(fields, "reason", "reasoning", "explanation"),
         _WORDS.get(str(fields.get("absence")).lower(), False),
         _WORDS.get(str(fields.get("whole")).lower(), False),
+        _WORDS.get(str(fields.get("unseen")).lower(), False),
     )
 
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pytest_skillopt.checks.grader_files import DOCUMENT, GIVEN_CHARS, as_text, attached, unshown, without_remarks
 from pytest_skillopt.core.calls import Request
-from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.grading import Grading
 from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.types import Item, Rollout
@@ -37,50 +37,69 @@ empty.
 
 Reply with JSON only, one verdict for each rubric, in order:
 {"verdicts": [{"rubric": 1, "reason": "...", "quote": "...", "absence": false, "whole": false, "pass": false}]}"""
-STEP_CHARS, GIVEN_CHARS = 2000, 60_000
+#: Said only where it applies, so that other requests stay short.
+_ON_FILES = """\
+A document is shown as its text, with labels in brackets. An [image: NAME] is attached if "images" lists it, in that \
+order; for what an attached image shows, quote its name. Other remarks in brackets stand for what you are not shown. \
+If a rubric turns on something that you are not shown, such as a page's layout, add "unseen": true to its verdict."""
+#: A tool's result is not the target's work, and a file that it writes is shown under "files_written".
+STEP_CHARS, OWN_STEP_CHARS = 2000, 20_000
 
 
-def grading_request(grading: Grading, item: Item, rollout: Rollout, rubrics: Sequence[str]) -> Request:
+def grading_request(
+    grading: Grading, item: Item, rollout: Rollout, rubrics: Sequence[str], images: Mapping[str, bytes] | None = None
+) -> Request:
     # The skill comes first, so that a provider can cache what all of a suite's requests begin with.
     background = {
         "skill": grading.skill,
-        "files_given": _files_given(item),
+        "files_given": as_text(item.files, GIVEN_CHARS),
         "task": rollout.prompt or item.transcript,
         "author_notes": item.author_notes,
         "steps": _steps(rollout),
         "files_written": dict(rollout.files_written),
+        "images": list(images or ()),
     }
     case: dict[str, Any] = {key: value for key, value in background.items() if value or key == "task"}
     case["answer"] = rollout.answer
     case["rubrics"] = dict(enumerate(rubrics, 1))
-    return Request.of(
-        "\n\n".join([_OPENING, grading.instructions or HOW_TO_JUDGE, _REPLY_FORMAT]),
-        json.dumps(case, ensure_ascii=False, indent=1),
-        purpose="grade",
-        hints={"answer": rollout.answer, "rubrics": list(rubrics)},
-    )
+    system = [_OPENING, grading.instructions or HOW_TO_JUDGE, _REPLY_FORMAT]
+    if images or unshown(rollout.files_written, {}) or any(DOCUMENT in text for text in rollout.files_written.values()):
+        system.insert(1, _ON_FILES)
+    message: dict[str, Any] = {"role": "user", "content": json.dumps(case, ensure_ascii=False, indent=1)}
+    if images:
+        message["images"] = attached(images.values())
+    hints = {"answer": rollout.answer, "rubrics": list(rubrics)}
+    return Request("\n\n".join(system), (message,), purpose="grade", hints=hints)
 
 
 def quotable(rollout: Rollout) -> str:
     """The target's own work, in which a quote must be found."""
-    files = [f"{name}\n{text}" for name, text in rollout.files_written.items()]
+    files = [f"{name}\n{without_remarks(text)}" for name, text in rollout.files_written.items()]
     return "\n".join([*_steps(rollout), *files, rollout.answer])
 
 
+def unshown_work(rollout: Rollout, images: Mapping[str, bytes]) -> dict[str, str]:
+    """The parts of the target's work that the grader does not get whole, each with why."""
+    long = (number for number, step in enumerate(rollout.trajectory, 1) if len(_own_part(step)) > OWN_STEP_CHARS)
+    return unshown(rollout.files_written, images) | {f"step {number}": "it is too long" for number in long}
+
+
 def _steps(rollout: Rollout) -> list[str]:
-    return [clip(json.dumps(step, ensure_ascii=False, default=str), STEP_CHARS) for step in rollout.trajectory]
+    steps = []
+    for step in rollout.trajectory:
+        text = _json(step)
+        if len(text) > STEP_CHARS:
+            own = clip(_own_part(step), OWN_STEP_CHARS)
+            text = f"{own} gave {clip(_json(step['result']), STEP_CHARS)}" if "result" in step else own
+        steps.append(text)
+    return steps
 
 
-def _files_given(item: Item) -> dict[str, str]:
-    """Short files are shown whole, and the long ones share the room that is left."""
-    shown = {}
-    room = GIVEN_CHARS
-    by_size = sorted(item.files.items(), key=lambda file: len(file[1]))
-    for index, (name, content) in enumerate(by_size):
-        text = readable(content)
-        if text is None:
-            text = f"[not text: {len(content):,} bytes]"
-        share = max(room // (len(by_size) - index), 100)
-        shown[name] = clip(text, share)
-        room -= len(shown[name])
-    return shown
+def _own_part(step: Mapping[str, Any]) -> str:
+    text = _json({key: value for key, value in step.items() if key != "result"})
+    is_shown_elsewhere = str(step.get("tool")).lower() in ("write", "write_file", "create")
+    return clip(text, STEP_CHARS) if is_shown_elsewhere else text
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)

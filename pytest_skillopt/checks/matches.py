@@ -10,11 +10,11 @@ from itertools import islice
 
 from pytest_skillopt.agents.prepared import SET_UP
 from pytest_skillopt.agents.workspace import Workspace, inner_name
-from pytest_skillopt.checks.actions import NO_WORKSPACE, FileExists, OnFiles, file_text, verdict
+from pytest_skillopt.checks.actions import NO_WORKSPACE, FileExists, OnFiles, file_text, require_readers, verdict
 from pytest_skillopt.checks.base import require_text
 from pytest_skillopt.checks.patterns import compiled_for
 from pytest_skillopt.core import limits
-from pytest_skillopt.core.extensions import Attempt, CheckType
+from pytest_skillopt.core.extensions import Attempt, CheckType, Setup
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Check, CheckResult, Rollout
 
@@ -59,6 +59,9 @@ class FileMatchCount(OnFiles):
 
     options = ("path", "flags", "min", "max", "optional")
 
+    def require(self, setup: Setup) -> None:
+        require_readers(setup)
+
     def validate(self, check: Check) -> None:
         super().validate(check)
         MatchCount().validate(check)
@@ -70,7 +73,7 @@ class FileMatchCount(OnFiles):
         return _judged(check, ()) if check.options.get("optional") else super().absent(check, every)
 
     def look(self, check: Check, names: Sequence[str], workspace: Workspace) -> CheckResult:
-        texts = (file_text(workspace.read(name)).replace("\r\n", "\n") for name in names)
+        texts = (file_text(workspace.read(name), check).replace("\r\n", "\n") for name in names)
         return _judged(check, [match for text in texts for match in _matches(check, text)])
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pytest_skillopt.agents.processes import Finished
 from pytest_skillopt.agents.sandbox import ending, is_hidden
+from pytest_skillopt.agents.workspace import inner_name
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.settings.agent import AgentSettings
 
@@ -23,6 +24,7 @@ _OFFLINE = re.compile(
 _NO_PROGRAM = re.compile(r"(?m)(?:: (?:line )?\d+|sh): ([\w.+-]+): (?:(?:command )?not found|Permission denied)$")
 _NO_PACKAGE = re.compile(r"No module named '?(\w+)|Cannot find (?:module|package) '([@\w][\w/-]*)'")
 _NO_FILE = re.compile(r"No such file or directory: '([\w.+-]+)'")
+_SLIP = re.compile(r'File "([^"\n]+)", line (\d+).*\n(?:    .*\n)*((?:Syntax|Indentation|Tab|Name)Error: .*)\s*\Z')
 
 
 def obstacle(source: str, finished: Finished, attempt: Attempt, *, passed: bool, folder: Path | None = None) -> str:
@@ -46,6 +48,14 @@ def obstacle(source: str, finished: Finished, attempt: Attempt, *, passed: bool,
     if kept := hidden_among(paths, settings):
         return kept
     return "" if passed else _lacking(source, output, attempt)
+
+
+def crash(finished: Finished, scripts: Iterable[str]) -> str:
+    """A slip in the suite's own Python, which would fail every answer."""
+    slip = _SLIP.search(finished.output) if finished.code else None
+    if slip and any(slip[1].endswith(f"/{inner_name(name)}") for name in scripts):
+        return f"{Path(slip[1]).name}, line {slip[2]}: {slip[3]}"
+    return ""
 
 
 def hidden_among(paths: Iterable[str], settings: AgentSettings) -> str:

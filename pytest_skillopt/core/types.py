@@ -97,6 +97,8 @@ class Check:
     within: tuple[Threshold, ...] = ()
     #: The skipped check that takes its place in a run that may not execute code.
     stand_in: Check | None = None
+    #: The suite's own files that its command needs, by the names that it uses. The target never sees them.
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
 
     @property
     def why_skipped(self) -> str:
@@ -151,7 +153,12 @@ class Item:
     @cached_property
     def fingerprint(self) -> str:
         checks = [(c.type, c.value, dict(c.options), c.weight, c.skip, *map(astuple, c.within)) for c in self.checks]
-        return digest(self.id, self.transcript, checks, dict(self.extra), dict(self.files))
+        checkers = [dict(check.files) for check in self.checks if check.files]
+        return digest(self.id, self.transcript, checks, dict(self.extra), dict(self.files), *checkers)
+
+
+#: Files by name: the contents of each, or in words why they were not kept.
+Artifacts = Mapping[str, bytes | str]
 
 
 @dataclass(frozen=True)
@@ -173,7 +180,9 @@ class Rollout:
     prompt: str = ""
     #: Screenshots, by the file name that a step's "screenshot" gives.
     images: Mapping[str, bytes] = field(default_factory=dict, repr=False)
-    #: The text of what the agent wrote in `workspace`, by name. The runner fills it in for a graded item.
+    #: What the agent made or changed in `workspace`. The runner fills it in.
+    artifacts: Artifacts = field(default_factory=dict, repr=False)
+    #: The same as the grader reads it. The runner fills it in for a graded item.
     files_written: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property

@@ -134,7 +134,8 @@ class _Routes:
         # Rendered afresh: a stored page may have come with a cloned repository, and could read the token.
         if not (run := self._run(name)).has(RESULT):
             abort(404, "This run has no report yet.")
-        return run_page(load_run(run)), {"Content-Security-Policy": "sandbox allow-scripts"}
+        policy = "sandbox allow-scripts allow-downloads"
+        return run_page(load_run(run), served=True), {"Content-Security-Policy": policy}
 
     def run(self, name: str) -> ResponseReturnValue:
         detail = self._runs.detail(run := self._run(name))

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
-from pytest_skillopt.agents.written import files_written
+from pytest_skillopt.agents.written import artifacts
+from pytest_skillopt.checks.grader_files import WRITTEN_CHARS, as_text
 from pytest_skillopt.checks.needs import needs_answer
 from pytest_skillopt.checks.spending import metered
 from pytest_skillopt.core.calls import Broker, ModelSpec, Provider
@@ -79,8 +80,12 @@ class RolloutRunner:
         results: dict[int, CheckResult] = {}
         async with agent.session(attempt) as rollout:
             # Before any check, since one that runs a command may write files too.
-            if rollout.workspace and any(self._registry.checks[name].uses_grader for name in by_type):
-                rollout = replace(rollout, files_written=files_written(rollout.workspace, attempt))
+            if workspace := rollout.workspace:
+                made = await in_daemon_thread(lambda: artifacts(workspace, attempt))
+                rollout = replace(rollout, artifacts=made)
+                if any(self._registry.checks[name].uses_grader for name in by_type):
+                    texts = await in_daemon_thread(lambda: as_text(made, WRITTEN_CHARS))
+                    rollout = replace(rollout, files_written=texts)
             for name, checks in by_type.items():
                 judged = await self._judge(self._registry.checks[name], list(checks.values()), rollout, attempt)
                 results.update(zip(checks, judged, strict=True))

@@ -84,12 +84,12 @@ def _rows(results: Any, formulas: Any, path: str) -> Iterator[Row]:
             if unsaved or cell.data_type == "e":
                 cause = "a formula with no saved result" if unsaved else f"the error {cell.value}"
                 raise InputError(f"{path}:{line}: cell {source.coordinate} is {cause}. Fix it and save in Excel.")
-        texts = [_shown(cell) for cell in cells[: limits.COLUMNS]]
+        texts = [shown(cell) for cell in cells[: limits.COLUMNS]]
         if any(text.strip() for text in texts):
             yield line, texts
 
 
-def _shown(cell: Any) -> str:
+def shown(cell: Any) -> str:
     value = cell.value
     if isinstance(value, datetime):
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")

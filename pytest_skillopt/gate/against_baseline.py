@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from pytest_skillopt.core.atomic import to_json
 from pytest_skillopt.core.text import count
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import judge
@@ -17,7 +16,7 @@ from pytest_skillopt.gate.reruns import Reruns, on_its_own_settings
 from pytest_skillopt.jobs import manifest
 from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_an_answer, require_scored, worst
 from pytest_skillopt.jobs.run import Run
-from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, prediction
+from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES
 from pytest_skillopt.runs.of_evaluation import BaselineFacts, Gate, ItemChange, Passes
 from pytest_skillopt.suites.baseline import Baseline, item_hash
 
@@ -99,18 +98,18 @@ class AgainstBaseline:
         return drawn
 
     def _store_answers(self) -> None:
-        folder, rows = self._run.folder, []
+        folder, stored, drawn = self._run.folder, [], []
         for key in self._items:
             if key in self._stored and key in self._baseline.predictions:
-                rows.append(self._baseline.predictions[key])
+                stored.append(self._baseline.predictions[key])
             elif outcomes := self._live.get(key) or self.reruns.before.get(key):
-                rows.append(prediction(worst(outcomes)))
+                drawn.append(worst(outcomes))
         folder.write("baseline_skill.md", self._baseline.skill.encode())
         then, now = self._baseline.skill.files, self._plan.skill.files
         folder.write_files(FIRST_FILES, {name: data for name, data in then.items() if now.get(name) != data})
         folder.write_files(SCORED_FILES, {name: data for name, data in now.items() if then.get(name) != data})
-        if rows:
-            folder.write("predictions/baseline.jsonl", "".join(to_json(row, indent=None) for row in rows))
+        if stored or drawn:
+            folder.write_predictions("baseline", drawn, stored)
         if self.reruns.after:
             folder.write_predictions("reruns_baseline", every(self.reruns.before))
             folder.write_predictions("reruns_eval", every(self.reruns.after))

@@ -26,6 +26,8 @@ _FLAGGED = re.compile(
     r"|content.?(filter|policy|management)|usage (polic|guideline)|safety.(system|check|filter)|policy_violation"
     r"|\b(bio|cyber)_policy"
 )
+#: llama.cpp says so with status 500.
+_NO_IMAGES = re.compile(r"(?i)image input is not supported")
 _NEEDS_RESPONSES = re.compile(r"v1/responses|Responses API")
 _NO_SUCH_MODEL = re.compile(r"(?i)model_not_found|model.?deprecated|model identifier is invalid|end of its life")
 #: Anthropic's status for too much traffic from all its users. As with a 429, the cure is to send less.
@@ -117,7 +119,7 @@ def _failure(error: Any, body: str, detail: str) -> CallError:
     if status == 413 or _TOO_LONG.search(body):
         return CallError(f"the prompt is too long ({detail}). Shorten the item or the skill", Fault.TOO_LONG)
     advice = error.response.headers.get("x-should-retry")
-    if advice == "false":
+    if advice == "false" or _NO_IMAGES.search(body):
         return CallError(detail, Fault.REJECTED)
     if status in (429, OVERLOADED):
         return CallError(detail, Fault.RATE_LIMIT, _retry_after(error))

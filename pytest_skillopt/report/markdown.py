@@ -29,6 +29,7 @@ ARTIFACTS = {
     "history.json": "every step",
     "steps": "each step's candidate, patch and train answers",
     "predictions": "each scored answer with its evidence",
+    "artifacts": "the files that those answers made",
     "manifest.json": "the command, versions, models, seeds and hashes",
     "config.yaml": "every setting",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict, cast
 
@@ -17,6 +17,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import from_inside, to_inside
 from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Outcome, Status
+from pytest_skillopt.runs.artifacts import Artifact, adopt, keep
 
 #: The version of everything in a run folder.
 FORMAT = 2
@@ -56,6 +57,7 @@ class Prediction(TypedDict):
     trajectory: list[Mapping[str, Any]]
     item_hash: str
     files_written: NotRequired[dict[str, str]]
+    artifacts: NotRequired[list[Artifact]]
 
 
 class RunFolder:
@@ -78,11 +80,19 @@ class RunFolder:
     def write_json(self, name: str, fields: Mapping[str, Any]) -> None:
         self.write(name, to_json({"format": FORMAT, **fields}))
 
-    def write_predictions(self, name: str, outcomes: Iterable[Outcome]) -> None:
+    def write_predictions(self, name: str, outcomes: Iterable[Outcome], earlier: Sequence[Prediction] = ()) -> None:
+        """`earlier` ones come from another of the suite's runs."""
         listed = list(outcomes)
         for file, image in {file: image for o in listed for file, image in o.rollout.images.items()}.items():
             self.write(f"predictions/images/{slug(file)}", image)
-        self.write(f"predictions/{name}.jsonl", "".join(to_json(prediction(o), indent=None) for o in listed))
+        rows = list(map(prediction, listed))
+        # No report shows the files of a candidate's race.
+        if not name.startswith("val_step"):
+            for row, kept in zip(rows, keep(self.path, (o.rollout.artifacts for o in listed)), strict=True):
+                if kept:
+                    row["artifacts"] = kept
+        adopt(self.path, (artifact for row in earlier for artifact in row.get("artifacts", ())))
+        self.write(f"predictions/{name}.jsonl", "".join(to_json(row, indent=None) for row in (*earlier, *rows)))
 
     def write_files(self, folder: str, files: Mapping[str, bytes]) -> None:
         """Make a folder of the run hold these files and no others."""

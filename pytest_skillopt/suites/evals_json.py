@@ -12,6 +12,7 @@ from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.paths import children, named, nearby, project_root
 from pytest_skillopt.formats.values import field, text_of
 from pytest_skillopt.skills.document import names_of
+from pytest_skillopt.suites.checkers import runs_a_command
 from pytest_skillopt.suites.files import SUFFIXES, read_document
 from pytest_skillopt.suites.items import ItemFiles
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in, skills_under
@@ -78,7 +79,9 @@ class EvalsReader(Layout):
         others = [other for home in homes for other in children(home) if other != path and _is_like_evals(other)]
         problems.warnings += [f"{other}: not read. If it holds cases, move them to {path.name}." for other in others]
         reading.name_unused_keys()
-        if "evals" in (path.parent.name, path.parent.parent.name) and not skill_in(path.parent):
+        # A checker and its files are found later, once the skill is known.
+        has_checkers = any(runs_a_command(c) for items in reader.splits.values() for i in items for c in i.checks)
+        if "evals" in (path.parent.name, path.parent.parent.name) and not (skill_in(path.parent) or has_checkers):
             reading.name_unused_files(path.parent, ignored=others)
         return reader.splits
 

@@ -23,6 +23,7 @@ from pytest_skillopt.formats.text import noting_reads
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
+from pytest_skillopt.suites.checkers import add_checkers
 from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.config import CONFIG_FILE, gather_settings
 from pytest_skillopt.suites.copies import task_of
@@ -90,6 +91,7 @@ def _read_suite(folder: Path, registry: Registry, overrides: Sequence[str], prob
         skill = read_skill(skill_path)
     with noting_reads() as read:
         splits, unsplit, trained_on = _splits(folder, settings, readers, registry, problems)
+        splits = add_checkers(splits, folder, skill, problems)
     items = [item for split in splits.values() for item in split]
     validation.note_skips(items, problems)
     validation.note_unused_options(items, problems)

@@ -22,13 +22,15 @@ from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired, training_rows
 from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
+from pytest_skillopt.report.page.previews import Previews
 from pytest_skillopt.runs import RunRecord, load_steps
 from pytest_skillopt.runs.folder import COVERAGE_TEXTS, INITIAL_SKILL, SCORED_SKILL, SO_FAR
 from pytest_skillopt.runs.loading import load_refusals
 from pytest_skillopt.runs.trained_skill import final_skill
 
 
-def run_page(record: RunRecord) -> str:
+def run_page(record: RunRecord, *, served: bool = False) -> str:
+    """A page that is `served` cannot link into the run's folder."""
     # These have places of their own.
     elsewhere = {wording.RUN_TYPES[record.run_type], *grader_caveats(record.manifest)}
     return _render(
@@ -38,6 +40,7 @@ def run_page(record: RunRecord) -> str:
         names=_names(record),
         caveats=[text for text in caveats(record) if text not in elsewhere],
         diagnoses=diagnose(record),
+        previews=Previews([record.path], served=served),
         triggers=wording.trigger_lines(record.folder),
         **(_training(record) if record.mode == "train" else _evaluation(record)),
     )
@@ -101,6 +104,7 @@ def comparison_page(comparison: TwoRuns) -> str:
         comparison=comparison,
         runs=[(_names(run), run) for run in runs],
         caveats=comparison.caveats,
+        previews=Previews([comparison.second.path, comparison.first.path]),
         diff=file_diffs({"": (final_skill(runs[0].folder), final_skill(runs[1].folder))}, "The skill's text"),
         answers=Answers(paired("shared", before, after, ("First run", "Second run"))),
     )
