@@ -47,8 +47,8 @@ class Trigger(Agent):
         name = installed_name(attempt.skill)
         given = {other: text for other, text in attempt.item.extra.get("other_skills", {}).items() if other != name}
         others = given or {other: text for other, text in OTHER_SKILLS.items() if other != name}
-        if isinstance(cli := attempt.target.provider, AgentCli):
-            return await _watch(cli, attempt, others)
+        if isinstance(attempt.target.provider, AgentCli):
+            return await _watch(attempt, others)
         if arguments_in(attempt.item.prompt, attempt.skill) is not None:  # The agent loads it, and asks no model.
             is_loaded = frontmatter_value(attempt.skill, "user-invocable") != "false"
             return Rollout(name if is_loaded else "none", data={"triggered": is_loaded, "picked": name * is_loaded})
@@ -77,16 +77,16 @@ def _choice(reply: Reply, skills: Collection[str]) -> str:
     return reply.text
 
 
-async def _watch(cli: AgentCli, attempt: Attempt, others: Mapping[str, str]) -> Rollout:
+async def _watch(attempt: Attempt, others: Mapping[str, str]) -> Rollout:
     """A CLI is given the query as a user would give it, and is watched for loading the skill."""
     rivals = {
         name: Skill("Do as the user asks.\n", f"---\nname: {name}\ndescription: {json.dumps(text)}\n---\n")
         for name, text in others.items()
     }
-    task = Task(attempt.skill, {}, attempt.allow_exec, attempt.settings.agent.cli_args, list(rivals.values()))
+    task = Task.of(attempt, {}, list(rivals.values()))
     reply = await attempt.target.ask(task.request([attempt.item.prompt], attempt), lambda reply: reply)
     steps, own = tuple(reply.data["steps"]), installed_name(attempt.skill)
-    picked = next((name for name, skill in {own: attempt.skill, **rivals}.items() if cli.loaded(steps, skill)), "")
+    picked = next(iter(reply.data["loaded"]), "")
     return Rollout(reply.text, steps, {"triggered": picked == own, "picked": picked})
 
 

@@ -122,6 +122,8 @@ class Provider(ABC):
     finds_files: ClassVar[bool] = False
     #: Its rollouts stay off the workers, so that one process knows what is in use.
     main_process_only: ClassVar[bool] = False
+    #: It ends a call itself at `spec.timeout`, so that it can say what the call had spent.
+    keeps_time: ClassVar[bool] = False
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = spec

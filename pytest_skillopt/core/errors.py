@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pytest_skillopt.core.calls import Reply
+    from pytest_skillopt.core.calls import ModelSpec, Reply
 
 
 class SkilloptError(Exception):
@@ -95,6 +95,11 @@ class CallError(SkilloptError):
         self.wait = wait
         #: The tokens and cost of a call that is billed although it failed.
         self.spent = spent
+
+
+def timed_out(spec: ModelSpec, spent: Reply | None = None) -> CallError:
+    key = "model.optimizer_timeout" if spec.role == "optimizer" else "env.exec_timeout or pytest's --timeout"
+    return CallError(f"timeout: no reply in {spec.timeout:g} s ({key})", Fault.TIMEOUT, spent=spent)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

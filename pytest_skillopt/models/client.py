@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pytest_skillopt.core.calls import Broker, Provider, Receipt, Reply, Request, Ticket
-from pytest_skillopt.core.errors import CallError, Fault, Stopped, StopReason
+from pytest_skillopt.core.errors import CallError, Fault, Stopped, StopReason, timed_out
 from pytest_skillopt.core.replies import without_thinking
 from pytest_skillopt.core.text import digest, one_line, redact
 from pytest_skillopt.models.bounds import token_bounds
@@ -111,13 +111,10 @@ class Model:
     async def _complete(self, request: Request) -> Reply:
         started = time.monotonic()
         try:
-            async with asyncio.timeout(self._spec.timeout):
+            async with asyncio.timeout(None if self.provider.keeps_time else self._spec.timeout):
                 reply = await self.provider.complete(request)
         except TimeoutError:
-            key = "env.exec_timeout or pytest's --timeout"
-            if self._spec.role == "optimizer":
-                key = "model.optimizer_timeout"
-            raise CallError(f"timeout: no reply in {self._spec.timeout:g} s ({key})", Fault.TIMEOUT) from None
+            raise timed_out(self._spec) from None
         text = reply.text.encode(errors="replace").decode()
         return replace(reply, text=redact(text, lookalikes=False), seconds=round(time.monotonic() - started, 3))
 

@@ -33,7 +33,7 @@ def cost(provider: Provider, reply: Reply) -> float | None:
         return 0.0
     if spec.provider not in _LISTED or not _is_listed(_LISTED[spec.provider], spec.name):
         return None
-    listed = _listed_cost(_LISTED[spec.provider], spec.name, reply)
+    listed = listed_cost(_LISTED[spec.provider], spec.name, reply)
     is_regional = isinstance(provider, SdkProvider) and provider.is_regional
     return listed * (1 + REGIONAL_SURCHARGE) if listed and is_regional else listed
 
@@ -46,10 +46,10 @@ def worst_cost(provider: Provider, input_tokens: int, output_tokens: int) -> flo
 
 @lru_cache
 def _is_listed(provider: str, name: str) -> bool:
-    return _listed_cost(provider, name, Reply("", 1, 1)) is not None
+    return listed_cost(provider, name, Reply("", 1, 1)) is not None
 
 
-def _listed_cost(provider: str, name: str, reply: Reply) -> float | None:
+def listed_cost(provider: str, name: str, reply: Reply) -> float | None:
     from genai_prices import Usage, calc_price
 
     usage = Usage(

@@ -17,6 +17,7 @@ from pytest_skillopt.agents.programs.command import Command
 from pytest_skillopt.agents.programs.copilot import Copilot
 from pytest_skillopt.agents.programs.cursor import Cursor
 from pytest_skillopt.agents.programs.gemini import Gemini
+from pytest_skillopt.agents.programs.opencode import Opencode
 from pytest_skillopt.agents.programs.program import ProgramAgent
 from pytest_skillopt.agents.python_tests.agent import PythonTests
 from pytest_skillopt.agents.tool_loop import ToolLoop
@@ -59,6 +60,7 @@ def pytest_skillopt_providers() -> Mapping[str, type[Provider]]:
         "gemini": Gemini,
         "cursor": Cursor,
         "copilot": Copilot,
+        "opencode": Opencode,
     }
 
 

@@ -26,7 +26,7 @@ class Entry:
 #: Entries by dotted key.
 Layer = dict[str, Entry]
 
-_CLIS = ("claude-code", "codex", "gemini", "cursor", "copilot")
+_CLIS = ("claude-code", "codex", "gemini", "cursor", "copilot", "opencode")
 PROVIDERS = ("openai", "anthropic", "azure", "compatible", "local", "scripted", "command", "bridge", *_CLIS)
 _BACKENDS = {
     alias: names.split()[0]

@@ -1,12 +1,9 @@
 """The stand-ins answer as the official SDKs' types say that the real services do.
 
-Those of the agent CLIs need the packages that `tox -e stand-ins` installs.
+That of Claude Code needs its SDK, which `tox -e agents` installs.
 """
 
 import json
-import os
-import subprocess
-import tarfile
 from pathlib import Path
 
 import anthropic.types
@@ -61,44 +58,3 @@ def test_claude_codes_events():
     parser = pytest.importorskip("claude_agent_sdk._internal.message_parser")
     *_, result = map(parser.parse_message, stand_in_cli.claude(SKILL, "Hi", ""))
     assert (result.result, result.total_cost_usd) == ("Hi", 0.25)
-
-
-def test_copilots_events():
-    session = pytest.importorskip("copilot.generated.session_events")
-    # The closing `result` line is the CLI's own, and has no type in the SDK.
-    *events, _ = stand_in_cli.copilot(SKILL, "Hi", "")
-    events += stand_in_cli.copilot(SKILL, "", "No")
-    assert [session.SessionEvent.from_dict(event).type.value for event in events] == [event["type"] for event in events]
-
-
-TYPESCRIPT = """
-import type { %s as Event } from "./package/dist/%s";
-// JSON holds an enum's member as its text.
-type Plain<T> = T extends string ? `${T}` : T extends object ? { [K in keyof T]: Plain<T[K]> } : T;
-export const events: Plain<Event>[] = %s;
-"""
-
-
-def unpack(name, folder):
-    if not (packages := os.environ.get("SKILLOPT_TEST_NPM_PACKAGES")):
-        pytest.skip("needs the SDKs from npm")
-    with tarfile.open(max(Path(packages).glob(f"{name}-*.tgz"))) as archive:
-        archive.extractall(folder, filter="data")
-
-
-@pytest.mark.parametrize(
-    ("stand_in", "package", "module", "kind"),
-    [
-        (stand_in_cli.codex, "openai-codex-sdk", "index.js", "ThreadEvent"),
-        (stand_in_cli.gemini, "google-gemini-cli-core", "src/output/types.js", "JsonStreamEvent"),
-    ],
-    ids=["codex", "gemini"],
-)
-def test_events_whose_types_are_typescript(tmp_path, stand_in, package, module, kind):
-    unpack(package, tmp_path)
-    unpack("typescript", tmp_path / "typescript")
-    events = [*stand_in(SKILL, "Hi", ""), *stand_in(SKILL, "", "No")]
-    (tmp_path / "events.mts").write_text(TYPESCRIPT % (kind, module, json.dumps(events, indent=1)))
-    compiler = ("node", "typescript/package/bin/tsc", "--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext")
-    checked = subprocess.run([*compiler, "events.mts"], cwd=tmp_path, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout

@@ -1,4 +1,4 @@
-"""Stand-ins for the agent CLIs, on a PATH that holds nothing else."""
+"""Stand-ins for Claude Code and Cursor, on a PATH of their own. What the real CLIs' tests share."""
 
 import json
 import os
@@ -7,10 +7,32 @@ from pathlib import Path
 
 import pytest
 
+from pytest_skillopt.core.extensions import Setup
+from pytest_skillopt.core.settings import Settings
 from tests.support import stand_in_cli
+from tests.support.acting import REGISTRY, SKILL, MemoryBroker
+from tests.support.replies import provider_of
 
-PROGRAMS = dict(zip(["claude-code", "codex", "gemini", "cursor", "copilot"], stand_in_cli.FOLDERS, strict=True))
+PROGRAMS = dict(zip(["claude-code", "cursor"], stand_in_cli.FOLDERS, strict=True))
 EACH = pytest.mark.parametrize("provider", PROGRAMS)
+
+
+class CountingBroker(MemoryBroker):
+    """Keeps what each call spent, a failed one too."""
+
+    def __init__(self):
+        super().__init__()
+        self.spent = []
+
+    def settle(self, ticket_id, receipt):
+        super().settle(ticket_id, receipt)
+        self.spent.append(receipt.reply)
+
+
+def warnings_of(agent, provider, skill=SKILL):
+    setup = Setup("eval", skill, [], Settings(), provider_of(provider), True, [])
+    REGISTRY.agents[agent].require(setup)
+    return " ".join(setup.warnings)
 
 
 @pytest.fixture

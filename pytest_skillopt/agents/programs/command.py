@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.agents.programs.program import ERROR_CHARS, Program, Task, Transcript, file_identity, without_path
-from pytest_skillopt.agents.workspace import Workspace, fresh_workspace
+from pytest_skillopt.agents.programs.program import ERROR_CHARS, Program, Transcript, Turn, file_identity, without_path
+from pytest_skillopt.agents.workspace import fresh_workspace
 from pytest_skillopt.core.calls import ModelSpec
-from pytest_skillopt.core.errors import CallError, InputError
+from pytest_skillopt.core.errors import CallError, InputError, timed_out
 from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.paths import split_words
 from pytest_skillopt.core.text import digest, one_line
@@ -66,7 +66,8 @@ class Command(Program):
         if script.endswith(_SCRIPTS) and " " not in script and not given:
             raise InputError(f"the target {self.spec} names {script}, which is neither in the suite's folder nor here.")
 
-    async def turn(self, prompt: str, workspace: Workspace, task: Task | None, instructions: str) -> Transcript:
+    async def turn(self, turn: Turn) -> Transcript:
+        task, workspace, instructions = turn.task, turn.workspace, turn.instructions
         own = task.files if task else {}
         arguments = [
             word if word.removeprefix("./") in own else str(self._paths.get(word, word)) for word in self._arguments
@@ -77,12 +78,14 @@ class Command(Program):
             log = outside.write("trajectory.jsonl", b"")
             finished = await self.execute(
                 [str(self._program), *arguments],
-                prompt,
-                workspace,
+                turn,
                 SKILLOPT_SKILL=str(outside.root / "skill" / "SKILL.md"),
                 SKILLOPT_TRAJECTORY=str(log),
                 SKILLOPT_ROLE=self.spec.role,
+                **({"SKILLOPT_MCP_SERVER": json.dumps(turn.mocks.server)} if turn.mocks.server else {}),
             )
+            if finished.timed_out:
+                raise timed_out(self.spec)
             if finished.code:
                 said = one_line((finished.errors or finished.output).strip()[-ERROR_CHARS:], ERROR_CHARS)
                 raise CallError(f"exit code {finished.code}: {said or 'it printed nothing'}")

@@ -10,16 +10,19 @@ import hashlib
 import json
 import os
 import re
+import time
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, asynccontextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from pytest_skillopt.agents.conversation import turns_as_text, user_turns, with_file_names
+from pytest_skillopt.agents.mocks import MOCKS, Mock, Mocks, Served, mocks_of, serve
 from pytest_skillopt.agents.processes import Finished, run_process
 from pytest_skillopt.agents.programs.changes import apply_changes, changes_since, state_of
+from pytest_skillopt.agents.programs.mocked_steps import with_mocked_calls
 from pytest_skillopt.agents.workspace import Workspace, fresh_workspace
 from pytest_skillopt.core.calls import ModelSpec, Provider, Reply, Request
 from pytest_skillopt.core.errors import CallError, InputError
@@ -42,12 +45,38 @@ class Task:
     arguments: Sequence[str] = ()
     #: In a trigger test, the skills to choose among besides this one. The prompt then names none.
     rivals: Sequence[Skill] | None = None
+    #: For a program with a sandbox of its own: what else its commands may read, and whether they reach the network.
+    readable: Sequence[str] = ()
+    network: bool = False
+    mocks: Sequence[Mock] = ()
+
+    @classmethod
+    def of(cls, attempt: Attempt, files: Mapping[str, bytes], rivals: Sequence[Skill] | None = None) -> Task:
+        agent = attempt.settings.agent
+        readable = [str(Path(path).expanduser().resolve()) for path in agent.sandbox_readable]
+        sandbox = readable, agent.sandbox_network
+        return cls(attempt.skill, files, attempt.allow_exec, agent.cli_args, rivals, *sandbox, mocks_of(attempt.item))
 
     def request(self, turns: Sequence[str], attempt: Attempt) -> Request:
         rivals = None if self.rivals is None else [rival.text for rival in self.rivals]
-        key = digest(self.skill.fingerprint, dict(self.files), self.allow_exec, list(self.arguments), rivals)
+        more = [*self.readable, self.network, *self.mocks] if self.readable or self.network or self.mocks else []
+        key = digest(self.skill.fingerprint, dict(self.files), self.allow_exec, list(self.arguments), rivals, *more)
         messages = tuple({"role": "user", "content": text} for text in turns)
         return Request("", messages, data={"task": key}, salt=attempt.salt, fresh=attempt.fresh, hints={"task": self})
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One run of a program."""
+
+    prompt: str
+    workspace: Workspace
+    task: Task | None
+    #: When the whole call's time is up, by `time.monotonic`.
+    deadline: float | None
+    #: The system prompt of a role other than the target.
+    instructions: str = ""
+    mocks: Served = field(default_factory=Served)
 
 
 @dataclass
@@ -55,14 +84,15 @@ class Transcript:
     answer: str = ""
     steps: list[dict[str, Any]] = field(default_factory=list)
     turns: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    #: Dollars, if the program says.
-    cost: float | None = None
+    #: Its tokens and cost, as far as it says.
+    spent: Reply = field(default_factory=lambda: Reply(""))
+    #: The names of the skills that it was seen to load.
+    loaded: Sequence[str] = ()
 
 
 class Program(Provider):
     agent = "program"
+    keeps_time = True
     #: The prompt lists the item's files. `command:` promises the bare message.
     names_files: ClassVar[bool] = False
 
@@ -77,51 +107,69 @@ class Program(Provider):
         """Files to put in the workspace besides the item's. Checks never see them."""
         return {}
 
+    def workspace(self, *seeds: Mapping[str, bytes]) -> AbstractContextManager[Workspace]:
+        return fresh_workspace(*seeds)
+
     @abstractmethod
-    async def turn(self, prompt: str, workspace: Workspace, task: Task | None, instructions: str) -> Transcript:
-        """Run the program once. `instructions` are the system prompt of a role other than the target."""
+    async def turn(self, turn: Turn) -> Transcript: ...
 
     async def complete(self, request: Request) -> Reply:
         task: Task | None = request.hints.get("task")
+        deadline = time.monotonic() + self.spec.timeout if self.spec.timeout else None
         if task is None:
-            with fresh_workspace() as workspace:
+            with self.workspace() as workspace:
                 prompt = "\n\n".join(filter(None, (request.system, _flattened(request.messages))))
-                done = await self.turn(prompt, workspace, None, request.system)
-            return Reply(done.answer, done.input_tokens, done.output_tokens, cost=done.cost)
+                done = await self.turn(Turn(prompt, workspace, None, deadline, request.system))
+            return replace(done.spent, text=done.answer)
         said: list[Mapping[str, Any]] = []
         runs: list[Transcript] = []
         steps: list[Mapping[str, Any]] = []
-        with fresh_workspace(task.files, self.installed(task)) as workspace:
-            before = state_of(workspace)
-            for message in request.messages:
-                steps += [said[-1], message] if said else []
-                runs.append(await self.turn(_flattened([*said, message]), workspace, task, ""))
-                said += [message, {"role": "assistant", "content": runs[-1].answer}]
-                steps += runs[-1].steps
-            changes = changes_since(before, workspace)
-        data = {"steps": cleaned(steps), "turns": sum(run.turns for run in runs), "changes": changes}
-        tokens = sum(run.input_tokens for run in runs), sum(run.output_tokens for run in runs)
-        costs = [run.cost for run in runs if run.cost is not None]
-        return Reply(runs[-1].answer, *tokens, data=data, cost=sum(costs) if costs else None)
+        with self.workspace(task.files, self.installed(task)) as workspace:
+            before, mocks = state_of(workspace), Mocks(task.mocks)
+            try:
+                for message in request.messages:
+                    steps += [said[-1], message] if said else []
+                    async with serve(mocks, workspace) as served:
+                        runs.append(
+                            await self.turn(Turn(_flattened([*said, message]), workspace, task, deadline, mocks=served))
+                        )
+                    said += [message, {"role": "assistant", "content": runs[-1].answer}]
+                    steps += with_mocked_calls(runs[-1].steps, served.calls)
+                changes = changes_since(before, workspace)
+            except CallError as error:
+                if earlier := [run.spent for run in runs if run.spent.input_tokens]:
+                    error.spent = total([*earlier, error.spent] if error.spent else earlier)
+                raise
+        loaded = list(dict.fromkeys(name for run in runs for name in run.loaded))
+        data = {"steps": cleaned(steps), "turns": sum(run.turns for run in runs), "changes": changes, "loaded": loaded}
+        return replace(total([run.spent for run in runs]), text=runs[-1].answer, data=data)
 
     def environment(self) -> dict[str, str]:
         """The user's own, since the program needs its keys."""
         return dict(os.environ)
 
-    async def execute(self, argv: Sequence[str], prompt: str, workspace: Workspace, **variables: str) -> Finished:
+    async def execute(self, argv: Sequence[str], turn: Turn, **variables: str) -> Finished:
+        """A run that is out of time comes back too, with what it had printed."""
+        workspace = turn.workspace
         environment = {**self.environment(), "PWD": str(workspace.root), **variables}
+        if turn.mocks.programs:
+            environment["PATH"] = turn.mocks.search_path(environment.get("PATH", os.defpath))
         if WINDOWS:
             # We send and read UTF-8, and Python there would use the code page on a pipe.
             environment.setdefault("PYTHONIOENCODING", "utf-8")
-        finished = await run_process(argv, cwd=workspace.root, env=environment, stdin=prompt, most_bytes=MOST_OUTPUT)
-        if finished.code is None:
-            raise CallError(f"it printed more than {MOST_OUTPUT >> 20} MB")
-        return Finished(
-            finished.code, without_path(finished.output, workspace), without_path(finished.errors, workspace)
+        seconds = None if turn.deadline is None else turn.deadline - time.monotonic()
+        finished = await run_process(
+            argv, cwd=workspace.root, env=environment, stdin=turn.prompt, most_bytes=MOST_OUTPUT, seconds=seconds
         )
+        if finished.code is None and not finished.timed_out:
+            raise CallError(f"it printed more than {MOST_OUTPUT >> 20} MB")
+        output, errors = (without_path(text, workspace) for text in (finished.output, finished.errors))
+        return replace(finished, output=output, errors=errors)
 
 
 class ProgramAgent(SessionAgent):
+    supports = (MOCKS,)
+
     def require(self, setup: Setup) -> None:
         if not isinstance(setup.target, Program):
             raise InputError("agent.name 'program' is for a command or an agent CLI. Remove the key.")
@@ -133,7 +181,7 @@ class ProgramAgent(SessionAgent):
     async def session(self, attempt: Attempt) -> AsyncIterator[Rollout]:
         program, item = attempt.target.provider, attempt.item
         assert isinstance(program, Program)
-        task = Task(attempt.skill, item.files, attempt.allow_exec, attempt.settings.agent.cli_args)
+        task = Task.of(attempt, item.files)
         first, *rest = turns_as_text(item)
         opening = with_file_names(first, item) if program.names_files else first
         reply = await attempt.target.ask(task.request([opening, *rest], attempt), lambda reply: reply)
@@ -146,6 +194,19 @@ class ProgramAgent(SessionAgent):
                 turns=reply.data["turns"] or None,
                 tokens=reply.input_tokens + reply.output_tokens or None,
             )
+
+
+def total(spent: Sequence[Reply]) -> Reply:
+    """The cost is unknown if any part's is."""
+    costs = [part.cost for part in spent if part.cost is not None]
+    return Reply(
+        "",
+        sum(part.input_tokens for part in spent),
+        sum(part.output_tokens for part in spent),
+        sum(part.cache_read_tokens for part in spent),
+        sum(part.cache_write_tokens for part in spent),
+        cost=sum(costs) if spent and len(costs) == len(spent) else None,
+    )
 
 
 def refuse_cost_budget(spec: ModelSpec) -> None:

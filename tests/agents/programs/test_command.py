@@ -6,9 +6,11 @@ import sys
 
 import pytest
 
+from pytest_skillopt.agents.programs.mocked_steps import with_mocked_calls
 from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Check, Item, Status
+from tests.agents.test_mocks import mocked
 from tests.support.acting import REGISTRY, MemoryBroker, eventually, is_alive, roll_out
 from tests.support.strays import STRAY, on_linux
 
@@ -41,6 +43,37 @@ def test_a_cached_rollout_has_the_same_workspace_until_the_script_changes(tmp_pa
         assert (outcome.status, outcome.rollout.answer, broker.calls) == (Status.PASSED, "Saved", calls), (
             outcome.results
         )
+
+
+def test_a_program_gets_the_mocks_and_a_changed_mock_is_not_answered_from_the_cache():
+    item, broker = mocked(Check("tool_called", "gh", {"times": 2})), MemoryBroker()
+    command = "command:sh -c 'gh issue view 7; gh issue view 7; echo $SKILLOPT_MCP_SERVER'"
+    outcome = roll_out(item, command, broker=broker)
+    said, server = outcome.rollout.answer.splitlines()
+    assert (outcome.status, said, server.endswith('relay.py"]')) == (Status.PASSED, "open", True)
+    item.extra["mocks"][1] = {"command": "gh", "replies": [{"result": "closed"}]}
+    assert roll_out(item, command, broker=broker).rollout.answer.startswith("closed")
+
+
+def test_mocked_calls_take_their_places_among_a_programs_own_steps():
+    def shell(command):
+        return {"tool": "bash", "arguments": {"command": command}}
+
+    gh, order = {"tool": "gh", "command": True}, {"tool": "order"}
+    first, read, second = shell("gh a; gh b"), {"tool": "read", "arguments": {"path": "gh.md"}}, shell("gh c")
+    steps = [read, first, read, second, {"tool": "mcp__mocks__order"}, shell("./script")]
+    assert with_mocked_calls(steps, [gh, gh, gh, order, gh]) == [
+        read,
+        first,
+        gh,
+        gh,
+        read,
+        second,
+        gh,
+        order,
+        steps[-1],
+        gh,
+    ]
 
 
 @pytest.mark.parametrize(
