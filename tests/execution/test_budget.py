@@ -90,7 +90,9 @@ def test_a_call_budget_holds_keeps_back_the_report_and_resumes(tmp_path, most, f
     assert sum(used["calls"] for used in runs[-1].result["usage_total"].values()) == sum(len(run.calls) for run in runs)
 
 
-def test_a_cost_budget_holds_and_cost_is_counted_by_role(tmp_path):
+def test_a_cost_budget_holds_and_cost_is_counted_by_role(tmp_path, monkeypatch):
+    # These replies are far shorter than the estimate's, which would refuse any budget that they can spend.
+    monkeypatch.setattr("pytest_skillopt.planning.plans.require_enough", lambda *_: None)
     suite = write_suite(tmp_path / "desk", hidden_rules.splits(val=3))
     trained = train(suite, TASK.reply, *PRICED, limits=Limits(cost=0.018))
     result, each = trained.result, (100 * 1 + 10 * 2) / 1e6

@@ -4,6 +4,7 @@ import ast
 import asyncio
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -87,4 +88,4 @@ def test_every_public_name_loads_and_has_a_type():
     stub = ast.parse(Path(pytest_skillopt.__file__).with_suffix(".pyi").read_text())
     typed = {alias.name: node.module for node in stub.body if isinstance(node, ast.ImportFrom) for alias in node.names}
     assert typed.keys() == {*pytest_skillopt.__all__, "skill_inputs"}
-    assert all(getattr(pytest_skillopt, name).__module__ == module for name, module in typed.items())
+    assert all(getattr(pytest_skillopt, name) is getattr(import_module(module), name) for name, module in typed.items())

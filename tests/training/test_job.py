@@ -35,7 +35,7 @@ def test_training_learns_every_rule_and_reports_only_held_out_checks(project, se
     assert all(".test." in case.get("classname") for case in cases)
 
     result, (run,) = project.result(), project.runs()
-    assert (result["format"], result["status"], result["run_type"]) == (1, "completed", "live")
+    assert (result["format"], result["status"], result["run_type"]) == (2, "completed", "live")
     assert result["held_out"]["delta"]["p_value"] == 2 / 2**16
     for role in ("target", "optimizer"):
         assert result["usage"][role]["calls"] == len(server.calls_to(role))
