@@ -11,6 +11,7 @@ import pytest
 
 from pytest_skillopt.execution.options import Limits
 from tests.support import hidden_rules
+from tests.support.faults import QUICK_RETRIES
 from tests.support.hidden_rules import HiddenRules
 from tests.support.in_process import train
 from tests.support.project import OPENAI, SCRIPTED, write_suite
@@ -83,6 +84,7 @@ def test_ctrl_c_does_not_wait_for_calls_and_leaves_a_report(project, server, und
 
 def test_an_outage_stops_the_run_and_it_resumes(project, server, undisturbed):
     project.suite()
+    project.pytester.makeconftest(QUICK_RETRIES)
     server.respond = lambda call: Raw(503) if len(server.calls) > 40 else TASK(call)
     assert project.train(*FLAGS).ret == 2
     assert (project.result()["stop_reason"], project.result()["held_out"]) == ("backend", None)

@@ -4,6 +4,7 @@ import atexit
 import gc
 import marshal
 import os
+import pkgutil
 import runpy
 import signal
 import socket
@@ -20,8 +21,6 @@ from execnet import gateway_io
 MODULES = """
 pytest pdb unittest pytest_timeout xdist.plugin xdist.looponfail xdist.dsession xdist.remote
 anthropic openai httpcore2 truststore anyio._backends._asyncio genai_prices.data jsonschema markdown_it
-pytest_skillopt.plugin.entry pytest_skillopt.plugin.controller pytest_skillopt.plugin.json_output
-pytest_skillopt.plugin.on_worker
 """
 exit_codes = []
 
@@ -30,14 +29,17 @@ def warm_up():
     from _pytest.assertion.rewrite import AssertionRewritingHook
     from _pytest.config import default_plugins
 
+    from pytest_skillopt import plugin
     from pytest_skillopt.cli.main import make_parser
     from pytest_skillopt.core.decoding import decode
     from pytest_skillopt.report.page import rendering
 
-    for name in (*MODULES.split(), *(f"_pytest.{plugin}" for plugin in default_plugins)):
+    for name in (*MODULES.split(), *(f"_pytest.{name}" for name in default_plugins)):
         # Older SDKs bring other HTTP libraries.
         with suppress(ModuleNotFoundError):
             import_module(name)
+    for found in pkgutil.iter_modules(plugin.__path__, f"{plugin.__name__}."):
+        import_module(found.name)
     make_parser()
     del sys.modules["pytest_skillopt.cli.main"]  # It will run as __main__.
     decode("café".encode())
