@@ -1,10 +1,11 @@
-"""A suite once it has been read."""
+"""A suite once it has been read, and one that a command did not run."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from pytest_skillopt.core.grading import Grading
 from pytest_skillopt.core.settings import Settings
@@ -35,3 +36,15 @@ class Suite:
     def is_small(self) -> bool:
         """It has too few items to hold any out, so all of them are in the train split."""
         return self.unsplit and not self.splits["val"] and not self.splits["test"]
+
+
+@dataclass(frozen=True)
+class NotRun:
+    """A skill under the command's paths that was not scored. A command may have these and no suite at all."""
+
+    name: str
+    folder: Path
+    #: "unaffected": `--skillopt-changed` found that the change cannot reach its suite.
+    reason: Literal["unaffected", "no_tests"]
+    #: It differs from the baseline's commit, so the change went untested. False where no commit is known.
+    changed: bool = False

@@ -17,6 +17,7 @@ import pytest
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import relative
+from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.execution.plan import Plan, only_items
@@ -24,6 +25,7 @@ from pytest_skillopt.jobs.findings import Conclusion, Finding
 
 #: By suite name.
 CONCLUSIONS = pytest.StashKey[dict[str, Conclusion]]()
+NOT_RUN = pytest.StashKey[Sequence[NotRun]]()
 LABEL_CHARS = 40
 #: The suite, item id and check index of each selected test.
 Selection = set[tuple[str, str, int]]
