@@ -35,6 +35,8 @@ class AnswerCheck(CheckType):
         return f"{self.verbs[0]} {self.subject(check)}{blind}"
 
     def test(self, check: Check, rollout: Rollout) -> CheckResult:
+        if stopped := _why_stopped(rollout):
+            return CheckResult(Status.FAILED, stopped)
         try:
             passed, seen = self.holds(check, rollout.answer)
         except TimeoutError:
@@ -42,6 +44,13 @@ class AnswerCheck(CheckType):
         except Undecidable as reason:
             return CheckResult(Status.SKIPPED, str(reason))
         return CheckResult(Status.PASSED) if passed else CheckResult(Status.FAILED, seen)
+
+
+def _why_stopped(rollout: Rollout) -> str:
+    """The tool loop's note that the turns ran out. The empty answer would pass every negated check."""
+    last = rollout.trajectory[-1] if rollout.trajectory and not rollout.answer else {}
+    note = str(last.get("content")) if last.get("role") == "note" else ""
+    return note if note.startswith("stopped with no answer") else ""
 
 
 class Not(AnswerCheck):

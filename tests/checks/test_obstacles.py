@@ -6,7 +6,7 @@ import pytest
 
 from pytest_skillopt.agents import workspace
 from pytest_skillopt.core.types import Check, Item, Place
-from tests.support.acting import roll_out
+from tests.support.acting import playing, roll_out
 
 
 @pytest.fixture
@@ -99,6 +99,13 @@ def test_other_tools_commands_follow_the_same_rule(each_sandbox, suite):
     programs = ("python outside.py", "python lacks.py", "python gone.py", "./wrong.sh", "sh wrong.sh")
     gives = Check("command_gives", "no-such-tool | cat", {"stdout_not_matches": "error"})
     assert states(judged(suite, [*(Check("program", command) for command in programs), gives])) == "eeeefe"
+
+
+def test_an_agent_that_runs_out_of_turns_passes_no_check_on_its_answer(server):
+    server.respond = playing([("write", {"path": "a.md", "content": "Hi"})])
+    item = Item("a", "Go.", (Check("not_contains", "sorry"), Check("file_exists", "a.md")))
+    results = roll_out(item, "openai:target", max_turns=2).results
+    assert (states(results), results[0].evidence) == ("fp", "stopped with no answer after 2 turns")
 
 
 def test_a_file_too_large_to_read_is_no_wrong_answer(suite, monkeypatch):
