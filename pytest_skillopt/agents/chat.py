@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from pytest_skillopt.agents.conversation import Conversation, image_kind, require_conversation, user_turns
+from pytest_skillopt.agents.user import TURN_CHECKS, USER, User, most_turns
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Agent, Attempt, Setup
 from pytest_skillopt.core.settings import Settings
@@ -16,6 +17,8 @@ _FOR_PEOPLE = re.compile(r"(?i)(readme|licen[cs]e|notice|changelog|contributing)
 
 
 class Chat(Agent):
+    supports = (USER, TURN_CHECKS)
+
     def require(self, setup: Setup) -> None:
         require_conversation(setup)
         shown = readable_references(setup.skill)
@@ -26,14 +29,15 @@ class Chat(Agent):
             )
 
     def most_calls(self, item: Item, settings: Settings) -> int:
-        return len(user_turns(item))
+        return most_turns(item, settings)
 
     async def run(self, attempt: Attempt) -> Rollout:
-        conversation = Conversation(attempt)
-        first, *rest = user_turns(attempt.item)
-        for text in (_with_files(first, attempt.item), *rest):
+        conversation, user = Conversation(attempt), User(attempt)
+        text: str | None = _with_files(user_turns(attempt.item)[0], attempt.item)
+        while text is not None:
             conversation.say(text)
             await conversation.reply()
+            text = await user.answer(conversation.rollout())
         return conversation.rollout()
 
 

@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from pytest_skillopt.agents.conversation import user_turns
 from pytest_skillopt.agents.sandbox import ending, require_commands, run_command, with_readable
+from pytest_skillopt.agents.user import most_turns
 from pytest_skillopt.agents.workspace import Refused, fresh_workspace
 from pytest_skillopt.core import limits
 from pytest_skillopt.core.errors import CallError
@@ -36,7 +36,7 @@ class Prepared(SessionAgent):
         require_commands(setup, "an item's set-up")
 
     def most_calls(self, item: Item, settings: Settings) -> int:
-        return settings.agent.max_turns * len(user_turns(item))
+        return settings.agent.max_turns * most_turns(item, settings)
 
     @asynccontextmanager
     async def session(self, attempt: Attempt) -> AsyncIterator[Rollout]:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from pytest_skillopt.agents.conversation import Conversation, require_conversation, user_turns, with_file_names
 from pytest_skillopt.agents.mocks import MOCKS, Mocks, mocks_of
+from pytest_skillopt.agents.mocks.recording import RECORDED, real_servers
 from pytest_skillopt.agents.mocks.tools import mocked_tools
 from pytest_skillopt.agents.sandbox import require_commands
 from pytest_skillopt.agents.tools import TOOLS, Offered, Tool, refused_step
+from pytest_skillopt.agents.user import TURN_CHECKS, USER, User, most_turns
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
@@ -27,7 +29,7 @@ WITH_TOOLS = "Choose a hosted or compatible model, an agent CLI or command:PROGR
 class ToolLoop(SessionAgent):
     """Override `tools`, `workspace`, `instructions` or `opening` to make an environment of your own."""
 
-    supports = (MOCKS,)
+    supports = (MOCKS, USER, TURN_CHECKS)
 
     def tools(self, settings: Settings) -> Sequence[Tool]:
         return [TOOLS[name] for name in dict.fromkeys(settings.agent.tools)]
@@ -58,7 +60,11 @@ class ToolLoop(SessionAgent):
         if not setup.target.calls_tools:
             raise InputError(f"the suite needs tools, which the target {setup.target.spec} cannot call. {WITH_TOOLS}")
         require_conversation(setup)
-        for item in setup.items:
+        if servers := setup.settings.agent.mcp_servers:
+            setup.need_exec("agent.mcp_servers")
+            setup.warnings.append("The target calls real MCP servers, which have your environment and no sandbox.")
+        # A server's tools are not known until it starts.
+        for item in () if servers else setup.items:
             known = dict.fromkeys([*self.names(item, setup.settings), *TOOLS])
             for check in item.checks:
                 if unknown := [name for name in _tools_named(check) if name not in known]:
@@ -70,24 +76,34 @@ class ToolLoop(SessionAgent):
             require_commands(setup, "the run tool (agent.tools)")
 
     def most_calls(self, item: Item, settings: Settings) -> int:
-        return settings.agent.max_turns * len(user_turns(item))
+        return settings.agent.max_turns * most_turns(item, settings)
 
     @asynccontextmanager
     async def session(self, attempt: Attempt) -> AsyncIterator[Rollout]:
-        with self.workspace(attempt) as workspace:
+        async with AsyncExitStack() as stack:
+            workspace = stack.enter_context(self.workspace(attempt))
+            servers = await stack.enter_async_context(real_servers(attempt.settings.agent))
             tools = {tool.name: tool.offered(workspace, attempt) for tool in self.tools(attempt.settings)}
+            tools |= servers.tools
             shell = self._has_shell(attempt.item, attempt.settings, attempt.allow_exec)
             tools |= mocked_tools(Mocks(mocks_of(attempt.item)), workspace, attempt, shell=shell)
             conversation = Conversation(attempt, self.instructions(attempt), tools=[t.schema for t in tools.values()])
-            for text in (self.opening(attempt), *user_turns(attempt.item)[1:]):
+
+            def so_far() -> Rollout:
+                data = {SKILLS_OWN: _untouched(workspace, attempt), RECORDED: servers.recorded()}
+                return replace(conversation.rollout(workspace.root), data=data)
+
+            user = User(attempt)
+            text: str | None = self.opening(attempt)
+            while text is not None:
                 conversation.say(text)
                 if not await _work(conversation, tools, attempt):
-                    limit = attempt.settings.agent.max_turns
-                    conversation.steps.append(
-                        {"role": "note", "content": f"stopped with no answer after {limit} turns"}
-                    )
+                    note = f"stopped with no answer after {attempt.settings.agent.max_turns} turns"
+                    conversation.steps.append({"role": "note", "content": note})
+                    await user.hear(so_far())
                     break
-            yield replace(conversation.rollout(workspace.root), data={SKILLS_OWN: _untouched(workspace, attempt)})
+                text = await user.answer(so_far())
+            yield so_far()
 
 
 def _untouched(workspace: Workspace, attempt: Attempt) -> list[str]:

@@ -48,8 +48,10 @@ class MatchCount(CheckType):
 
     def test(self, check: Check, rollout: Rollout) -> CheckResult:
         text = rollout.answer
-        if check.options.get("in") == "trace":
-            steps = (*rollout.trajectory, {"role": "assistant", "content": rollout.answer})
+        if where := check.options.get("in"):
+            steps = [*rollout.trajectory, {"role": "assistant", "content": rollout.answer}]
+            if where == "mock_calls":
+                steps = [step for step in steps if step.get("tool") in check.options.get("tools", ())]
             text = "\n".join(json.dumps(step, ensure_ascii=False, separators=(",", ":"), default=str) for step in steps)
         return _judged(check, _matches(check, text))
 

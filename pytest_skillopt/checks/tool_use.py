@@ -7,6 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pytest_skillopt.agents.mocks import mocks_of
+from pytest_skillopt.agents.mocks.recording import RECORDED
 from pytest_skillopt.agents.programs.agent_cli import AgentCli
 from pytest_skillopt.agents.programs.program import ProgramAgent
 from pytest_skillopt.agents.tool_loop import ToolLoop
@@ -90,13 +92,14 @@ class _OnCalls(CheckType):
         """Where a tool cannot be called, the check could never pass, or never fail."""
         if isinstance(attempt.agent, ToolLoop):
             offered = attempt.agent.names(attempt.item, attempt.settings)
+            offered += [mock["tool"] for mock in rollout.data.get(RECORDED, ())]
             for wanted in self.wanted(check):
                 if not any(_is_tool(wanted, name) for name in offered):
                     name = wanted.get("name") or wanted["name_regex"]
                     return CheckResult(Status.SKIPPED, f"the target has no tool like {name}; see agent.tools")
             return None
         is_cli = isinstance(attempt.agent, ProgramAgent) and isinstance(attempt.target.provider, AgentCli)
-        if is_cli or rollout.tool_calls:
+        if is_cli or rollout.tool_calls or mocks_of(attempt.item):
             return None
         return CheckResult(Status.SKIPPED, "the target reports no tool calls; use agent.name tools or an agent CLI")
 

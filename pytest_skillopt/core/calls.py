@@ -8,6 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol, TypeVar
 
 T = TypeVar("T")
+#: The roles whose models shape a score.
+SCORING_ROLES = ("target", "grader", "user")
 
 
 @dataclass(frozen=True)

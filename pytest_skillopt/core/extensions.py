@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +56,10 @@ class Attempt:
     grading: Grading = field(default_factory=Grading)
     #: A check reads the target's reply, so an empty one is a failed call even after tool calls.
     needs_answer: bool = False
+    #: The model that plays the item's user.
+    user: Asker | None = None
+    #: Runs the checks of the turn with this number, on what the target did in it.
+    judge_turn: Callable[[int, Rollout], Awaitable[None]] | None = None
 
     @property
     def salt(self) -> str:
@@ -65,7 +69,7 @@ class Attempt:
 class Agent(ABC):
     """Acts on items. One instance serves many rollouts at once."""
 
-    #: Which it carries out of an item's "mocks". An item that has another is refused.
+    #: Which it carries out of an item's "mocks", "user" and "turn checks". An item that has another is refused.
     supports: ClassVar[Collection[str]] = ()
 
     def require(self, setup: Setup) -> None:  # noqa: B027

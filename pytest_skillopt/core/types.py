@@ -99,6 +99,8 @@ class Check:
     stand_in: Check | None = None
     #: The suite's own files that its command needs, by the names that it uses. The target never sees them.
     files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    #: The user's message whose reply it judges, where the prompt is 1. With 0 it judges the rollout at its end.
+    turn: int = 0
 
     @property
     def why_skipped(self) -> str:
@@ -153,6 +155,7 @@ class Item:
     @cached_property
     def fingerprint(self) -> str:
         checks = [(c.type, c.value, dict(c.options), c.weight, c.skip, *map(astuple, c.within)) for c in self.checks]
+        checks = [(*parts, c.turn) if c.turn else parts for parts, c in zip(checks, self.checks, strict=True)]
         checkers = [dict(check.files) for check in self.checks if check.files]
         return digest(self.id, self.transcript, checks, dict(self.extra), dict(self.files), *checkers)
 

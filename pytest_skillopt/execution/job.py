@@ -25,3 +25,4 @@ class Job:
     fresh: bool = False
     allow_exec: bool = False
     grading: Grading = field(default_factory=Grading)
+    user: ModelSpec | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+from pytest_skillopt.agents.user import user_calls
 from pytest_skillopt.core.calls import ModelSpec
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
@@ -60,14 +61,19 @@ class Plan:
     def job(self, skill: Skill, item: Item, *, repeat: int, fresh: bool) -> Job:
         suite, models = self.suite, (self.models["target"], self.models.get("grader"))
         job = Job(suite.name, suite.settings, self.agent, *models, skill, item, repeat, fresh, self.allow_exec)
+        job = replace(job, user=self.models.get("user"))
         return replace(job, grading=suite.grading) if job.grader else job
 
     def rollout_calls(self, items: Iterable[Item], registry: Registry) -> dict[str, int]:
         """The most calls, by role, that one rollout of each item takes."""
-        calls = {"target": 0, "grader": 0}
+        calls = {"target": 0, "grader": 0, "user": 0}
         for item in items:
             calls["target"] += registry.agents[item.agent or self.agent].most_calls(item, self.suite.settings)
-            calls["grader"] += len(graded_types(item, registry))
+            graded = graded_types(item, registry)
+            calls["grader"] += len(
+                {(check.type, check.turn) for check in item.checks if check.type in graded and not check.skip}
+            )
+            calls["user"] += user_calls(item, self.suite.settings)
         return calls
 
 

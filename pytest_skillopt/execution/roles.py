@@ -7,9 +7,10 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
-from pytest_skillopt.agents.mocks import MOCKS
+from pytest_skillopt.agents.mocks import MOCKS, mocks_of
 from pytest_skillopt.agents.prepared import PREPARED
 from pytest_skillopt.agents.tool_loop import WITH_TOOLS
+from pytest_skillopt.agents.user import TURN_CHECKS, USER, user_of
 from pytest_skillopt.checks.needs import needs_tools, seems_to_need_tools
 from pytest_skillopt.core.calls import Provider
 from pytest_skillopt.core.errors import InputError, nearest
@@ -60,6 +61,8 @@ def with_models(plan: Plan, options: Options, registry: Registry) -> Plan:
     needed = ["target", *(["optimizer"] if plan.mode == "train" else [])]
     if any(graded_types(item, registry) for item in (*plan.items, *plan.aside)):
         needed.append("grader")
+    if any(map(user_of, plan.items)):
+        needed.append("user")
     roles = Roles(
         registry, plan.suite.settings, plan.suite.root, options.limits, options.timeout, dry_run=options.dry_run
     )
@@ -88,7 +91,8 @@ def _agent(plan: Plan, target: Provider, registry: Registry) -> str:
         return _tool_loop(target, needed, " To run it as a chat all the same, set agent.name to chat.")
     types = {check.type for item in items for check in item.checks if not check.skip}
     wants = any(item.agent for item in items) or any(registry.checks[name].wants_tools for name in types)
-    return "tools" if "tools" in settings.model_fields_set or (wants and target.calls_tools) else "chat"
+    chosen = "tools" in settings.model_fields_set or settings.mcp_servers
+    return "tools" if chosen or (wants and target.calls_tools) else "chat"
 
 
 def _first_need(items: Iterable[Item], need: Callable[[Item, Mapping[str, CheckType]], str], registry: Registry) -> str:
@@ -108,10 +112,11 @@ def _tool_loop(target: Provider, needed: str, other_fix: str) -> str:
 
 def _require_support(item: Item, agent: str, registry: Registry) -> None:
     """An agent that passed over an item's mocks would call the real thing."""
-    if item.extra.get(MOCKS) and MOCKS not in registry.agents[agent].supports:
+    has = {MOCKS: mocks_of(item), USER: user_of(item), TURN_CHECKS: any(check.turn for check in item.checks)}
+    if lacking := [name for name in has if has[name] and name not in registry.agents[agent].supports]:
         raise InputError(
-            f"{item.place}: item {item.id!r} has {MOCKS}, which the {agent} agent cannot use. "
-            "Remove them, or choose another target or agent.name."
+            f"{item.place}: the {agent} agent cannot use the {lacking[0]} of item {item.id!r}. "
+            "Change the item, or choose another target or agent.name."
         )
 
 

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Protocol
 
+from pytest_skillopt.agents.conversation import user_turns
+from pytest_skillopt.agents.user import as_scored, with_opening
 from pytest_skillopt.agents.written import artifacts
 from pytest_skillopt.checks.grader_files import WRITTEN_CHARS, as_text
 from pytest_skillopt.checks.needs import needs_answer
@@ -64,6 +66,8 @@ class RolloutRunner:
             skill, job.item, job.settings, target, grader, job.repeat, job.fresh, job.allow_exec, agents[job.agent]
         )
         attempt = replace(attempt, grading=job.grading, needs_answer=needs_answer(job.item, self._registry.checks))
+        if job.user:
+            attempt = replace(attempt, user=self._model(job.suite, job.user))
         try:
             return await self._run(agents[job.item.agent or job.agent], attempt)
         except CallError as error:
@@ -73,36 +77,57 @@ class RolloutRunner:
             return replace(outcome, no_answer=error.fault.is_no_answer)
 
     async def _run(self, agent: Agent, attempt: Attempt) -> Outcome:
+        item = attempt.item
+        attempt = await with_opening(attempt)
+        results: dict[int, CheckResult] = {}
+
+        async def judge_turn(turn: int, rollout: Rollout) -> None:
+            results.update((await self._judged(turn, rollout, attempt))[1])
+
+        async with agent.session(replace(attempt, judge_turn=judge_turn)) as rollout:
+            if attempt.item.prompt != item.prompt:
+                rollout = replace(rollout, prompt=attempt.item.prompt)
+            rollout, at_the_end = await self._judged(0, as_scored(rollout, attempt.item), attempt)
+        results |= at_the_end
+        for index, check in enumerate(item.checks):
+            if check.turn and index not in results:
+                # A simulated user may be content sooner, which is no fault.
+                status = Status.SKIPPED if check.turn > len(user_turns(item)) else Status.FAILED
+                results[index] = CheckResult(status, "the conversation ended before this turn")
+        errored = any(result.status is Status.ERRORED for result in results.values())
+        return self._outcome(item, replace(rollout, workspace=None), results, "judge_error" if errored else "")
+
+    async def _judged(self, turn: int, rollout: Rollout, attempt: Attempt) -> tuple[Rollout, dict[int, CheckResult]]:
+        """The rollout as it was judged, and the results of one turn's checks by their index."""
         by_type: dict[str, dict[int, Check]] = {}
         for index, check in enumerate(attempt.item.checks):
-            if not check.skip:
+            if check.turn == turn and not check.skip:
                 by_type.setdefault(check.type, {})[index] = check
+        # Before any check, since one that runs a command may write files too.
+        if (workspace := rollout.workspace) and (by_type or not turn):
+            made = await in_daemon_thread(lambda: artifacts(workspace, attempt))
+            rollout = replace(rollout, artifacts=made)
+            if any(self._registry.checks[name].uses_grader for name in by_type):
+                texts = await in_daemon_thread(lambda: as_text(made, WRITTEN_CHARS))
+                rollout = replace(rollout, files_written=texts)
         results: dict[int, CheckResult] = {}
-        async with agent.session(attempt) as rollout:
-            # Before any check, since one that runs a command may write files too.
-            if workspace := rollout.workspace:
-                made = await in_daemon_thread(lambda: artifacts(workspace, attempt))
-                rollout = replace(rollout, artifacts=made)
-                if any(self._registry.checks[name].uses_grader for name in by_type):
-                    texts = await in_daemon_thread(lambda: as_text(made, WRITTEN_CHARS))
-                    rollout = replace(rollout, files_written=texts)
-            for name, checks in by_type.items():
-                judged = await self._judge(self._registry.checks[name], list(checks.values()), rollout, attempt)
-                results.update(zip(checks, judged, strict=True))
-        errored = any(result.status is Status.ERRORED for result in results.values())
-        return self._outcome(attempt.item, replace(rollout, workspace=None), results, "judge_error" if errored else "")
+        for name, checks in by_type.items():
+            judged = await self._judge(self._registry.checks[name], list(checks.values()), rollout, attempt)
+            results.update(zip(checks, judged, strict=True))
+        return rollout, results
 
     def _outcome(self, item: Item, rollout: Rollout, results: dict[int, CheckResult], error_kind: str = "") -> Outcome:
         described = tuple(
             CheckResult(Status.SKIPPED, check.why_skipped, expected=check.type)
             if check.skip
-            else replace(results[index], expected=results[index].expected or self._describe(check))
+            else replace(results[index], expected=self._describe(check, results[index]))
             for index, check in enumerate(item.checks)
         )
         return Outcome(item, rollout, with_thresholds(item.checks, described), error_kind)
 
-    def _describe(self, check: Check) -> str:
-        return self._registry.checks[check.type].describe(check)
+    def _describe(self, check: Check, result: CheckResult) -> str:
+        expected = result.expected or self._registry.checks[check.type].describe(check)
+        return f"in its reply to message {check.turn}, {expected}" if check.turn else expected
 
     async def _judge(
         self, kind: CheckType, checks: list[Check], rollout: Rollout, attempt: Attempt

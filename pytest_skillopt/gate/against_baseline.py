@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from pytest_skillopt.core.calls import SCORING_ROLES
 from pytest_skillopt.core.text import count
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import judge
@@ -22,7 +23,7 @@ from pytest_skillopt.suites.baseline import Baseline, item_hash
 
 
 def model_names(plan: EvalPlan) -> dict[str, str]:
-    return {role: name for role, name in manifest.model_names(plan).items() if role in ("target", "grader")}
+    return {role: name for role, name in manifest.model_names(plan).items() if role in SCORING_ROLES}
 
 
 def _is_clear(passed: float, losses: Mapping[str, float]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pytest_skillopt.core.calls import ModelSpec
+from pytest_skillopt.core.calls import SCORING_ROLES, ModelSpec
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
@@ -46,7 +46,7 @@ def with_baseline_models(plan: EvalPlan, options: Options, registry: Registry) -
         raise InputError(f"the baseline ({plan.baseline.source}) cannot run as it was: {cause} {USE_TODAYS}") from None
     if _what_shapes_answers(then) == _what_shapes_answers(plan):
         return plan
-    its_models = {OF_BASELINE + role: spec for role, spec in then.models.items() if role in ("target", "grader")}
+    its_models = {OF_BASELINE + role: spec for role, spec in then.models.items() if role in SCORING_ROLES}
     return replace(plan, models={**plan.models, **its_models}, baseline_settings=settings, baseline_agent=then.agent)
 
 
@@ -100,7 +100,7 @@ def _with_scored_target(settings: Settings, plan: EvalPlan, name: str) -> Settin
 
 def _with_todays_prices(settings: Settings, today: Settings) -> Settings:
     prices = {}
-    for role in ("target", "optimizer", "grader"):
+    for role in ("optimizer", *SCORING_ROLES):
         if getattr(settings.model, role) == getattr(today.model, role):
             prices[f"{role}_price"] = getattr(today.model, f"{role}_price")
     return _updated(settings, prices)
@@ -111,6 +111,6 @@ def _updated(settings: Settings, model_keys: dict[str, Any]) -> Settings:
 
 
 def _what_shapes_answers(plan: Plan) -> tuple[list[ModelSpec], str, dict[str, Any]]:
-    specs = [plan.models[role] for role in ("target", "grader") if role in plan.models]
+    specs = [plan.models[role] for role in SCORING_ROLES if role in plan.models]
     bare = [replace(spec, timeout=None, price=None, api_key_env="") for spec in specs]
     return bare, plan.agent, plan.suite.settings.agent.model_dump()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from dataclasses import replace
 
+from pytest_skillopt.agents.mocks.recording import recorded_mocks
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.threads import in_daemon_thread
@@ -82,6 +83,8 @@ async def _first_pass(run: Run, plan: EvalPlan) -> Draws:
         raise
     outcomes = every(draws)
     run.folder.write_predictions("eval", map(worst, draws.values()))
+    if mocks := recorded_mocks(map(worst, draws.values())):
+        run.folder.write_json("recorded_mocks.json", {"mocks": mocks})
     scored = plan.scored_ids
     score = run.record.score = mean_scores(outcome for outcome in outcomes if outcome.item.id in scored)
     if repeats > 1:

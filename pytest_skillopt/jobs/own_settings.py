@@ -16,7 +16,15 @@ from pytest_skillopt.suites.problems import Problems
 #: By section, the keys that say how this machine runs things. An old commit must not loosen the sandbox.
 _OF_THE_MACHINE = {
     "model": {"optimizer_timeout", *RATE_KEYS},
-    "agent": {"sandbox", "sandbox_network", "sandbox_readable", "pytest_args", "search_calls", "train_description"},
+    "agent": {
+        "mcp_servers",
+        "sandbox",
+        "sandbox_network",
+        "sandbox_readable",
+        "pytest_args",
+        "search_calls",
+        "train_description",
+    },
 }
 
 

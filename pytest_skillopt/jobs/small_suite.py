@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 
+from pytest_skillopt.agents.mocks import mocks_of
+from pytest_skillopt.agents.user import user_of
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.execution.plan import Plan, graded_types
@@ -33,7 +35,8 @@ def items_to_vary(plan: Plan, registry: Registry) -> list[Item]:
     chosen = []
     for item in runnable_items(plan):
         needs_tools = any(registry.checks[check.type].needs_tools for check in item.checks if not check.skip)
-        if not (item.files or item.messages or item.agent or needs_tools or VARIES in item.extra):
+        acts = needs_tools or mocks_of(item) or user_of(item) or any(check.turn for check in item.checks)
+        if not (item.files or item.messages or item.agent or acts or VARIES in item.extra):
             chosen.append(item)
     return chosen
 

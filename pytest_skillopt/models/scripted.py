@@ -18,6 +18,7 @@ class Scripted(Provider):
     Given tools, it first reads the item's files, then writes the skill into
     any other file that the prompt names. In a trigger test it picks the description that shares
     the most words with the query. As grader it passes a rubric whose text is in the answer.
+    As user it says its whole brief, and then stops.
     """
 
     scripted = True
@@ -30,6 +31,8 @@ class Scripted(Provider):
             return Reply("", data={"tool_calls": calls})
         if request.purpose == "rollout":
             return Reply(f"[scripted] {request.system}")
+        if request.purpose == "user":
+            return Reply(request.hints["says"])
         if request.purpose == "trigger":
             asked = set(_WORD.findall(request.hints["query"].lower()))
             shared = {name: asked & set(_WORD.findall(text.lower())) for name, text in request.hints["skills"].items()}

@@ -12,10 +12,9 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.models import bounds
 
-#: A role with no model of its own takes the next one's, with its settings.
-ROLES = ("grader", "optimizer", "target")
+ROLES = ("user", "grader", "optimizer", "target")
 #: The longest reply of each role under a cost budget, which needs a bound on every call.
-TOKEN_CAPS = {"target": 4096, "grader": 4096, "optimizer": 8192}
+TOKEN_CAPS = {"target": 4096, "grader": 4096, "user": 4096, "optimizer": 8192}
 _INLINE_URL = re.compile(r"(\S+?)@(https?://\S+)")
 CHOICES = """\
   --skillopt-target local                  a small embedded model; no key, no server
@@ -29,7 +28,8 @@ CHOICES = """\
 
 def model_spec(role: str, settings: Settings, *, capped: bool = False) -> ModelSpec:
     section = settings.model
-    chain = ROLES[ROLES.index(role) :]
+    # A role with no model of its own takes the next one's, with its settings.
+    chain = (role,) if role == "target" else (role, "optimizer", "target")
     source = next((name for name in chain if getattr(section, name)), None)
     if source is None:
         raise InputError(f"no {role} model is set. Set model.{role} in skillopt.yaml, or pass one of:\n{CHOICES}")

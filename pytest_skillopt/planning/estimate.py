@@ -25,7 +25,7 @@ from pytest_skillopt.skills.parts import parts_of
 from pytest_skillopt.training import Estimate, Work, estimate_of, last_pass_work, must_pass_items, sizes_of
 
 CHARS_A_TOKEN = 4
-REPLY_TOKENS = {"target": 300, "grader": 150, "optimizer": 1500}
+REPLY_TOKENS = {"target": 300, "grader": 150, "user": 50, "optimizer": 1500}
 #: Less than this leaves no time to start, let alone to call a model.
 SHORTEST_SECONDS = 1.0
 #: A field of `Estimate`. The most is with nothing cached, no early stop and no retry.
@@ -87,6 +87,7 @@ def likely_cost(plan: Plan, calls: Counter[str], registry: Registry) -> float | 
     sent = {
         "target": skill + item,
         "grader": 200 + answered + len(plan.suite.grading.skill) / CHARS_A_TOKEN,
+        "user": 200 + answered,
         "optimizer": 400 + skill + _items_tokens(plan, registry, answered),
     }
     for role, number in calls.items():

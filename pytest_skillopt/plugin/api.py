@@ -38,6 +38,7 @@ class Choices(TypedDict, total=False):
     target: str
     optimizer: str
     grader: str
+    user: str
     output: str | PathLike[str]
     concurrency: int
     max_calls: int

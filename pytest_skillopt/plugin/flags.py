@@ -75,6 +75,7 @@ def add_flags(group: pytest.OptionGroup) -> None:
     add("--skillopt-target", metavar="PROVIDER:MODEL", help="the model that follows the skill")
     add("--skillopt-optimizer", metavar="PROVIDER:MODEL", help="the model that edits it (default: the target)")
     add("--skillopt-grader", metavar="PROVIDER:MODEL", help="the model for grader checks (default: the optimizer)")
+    add("--skillopt-user", metavar="PROVIDER:MODEL", help="the model that plays a user (default: the optimizer)")
     add("--skillopt-set", action="append", default=[], metavar="KEY=VALUE", help="override a key of skillopt.yaml")
     add(
         "--cfg-options",

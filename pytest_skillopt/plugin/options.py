@@ -68,6 +68,7 @@ def _flags_as_overrides(config: pytest.Config) -> list[str]:
         "model.target": option.skillopt_target or None,
         "model.optimizer": option.skillopt_optimizer or None,
         "model.grader": option.skillopt_grader or None,
+        "model.user": option.skillopt_user or None,
         "evaluation.min_score": option.skillopt_min_score,
         "evaluation.repeats": option.skillopt_repeats,
         "evaluation.compare": option.skillopt_compare and json.dumps(option.skillopt_compare),

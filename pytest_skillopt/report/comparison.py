@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from pytest_skillopt.core.calls import SCORING_ROLES
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import count, one_line, printable
 from pytest_skillopt.evidence import Comparison, Kinship, compare
@@ -81,7 +82,7 @@ def _caveats(first: RunRecord, second: RunRecord, unshared: int) -> list[str]:
     earlier, later = (run.manifest.models for run in (first, second))
     found += [
         f"The {role} went from {earlier[role]} to {later[role]}, so the change is not the skill's alone."
-        for role in ("target", "grader")
+        for role in SCORING_ROLES
         if role in earlier and role in later and earlier[role] != later[role]
     ]
     own = (text for run in (first, second) for text in caveats(run))

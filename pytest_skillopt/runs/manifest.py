@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Literal
 
+from pytest_skillopt.core.calls import SCORING_ROLES
 from pytest_skillopt.core.results import Stored
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.settings.models import RATE_KEYS
@@ -86,7 +87,7 @@ class Manifest(Stored):
 
     @property
     def scoring_models(self) -> dict[str, str]:
-        return {role: name for role, name in self.models.items() if role in ("target", "grader")}
+        return {role: name for role, name in self.models.items() if role in SCORING_ROLES}
 
     @property
     def skill_version(self) -> str:

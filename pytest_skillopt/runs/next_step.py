@@ -10,7 +10,7 @@ from pytest_skillopt.runs.manifest import Manifest
 from pytest_skillopt.runs.record import RunRecord
 
 #: The flags that say how a suite runs, whatever the job.
-_CARRIED = ("target", "optimizer", "grader", "set", "output")
+_CARRIED = ("target", "optimizer", "grader", "user", "set", "output")
 
 
 def carried_flags(command: Sequence[str], names: Sequence[str] = _CARRIED) -> list[str]:

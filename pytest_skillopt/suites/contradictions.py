@@ -25,7 +25,7 @@ def contradiction(checks: Sequence[Check]) -> str:
     required = [(number, check) for number, check in enumerate(checks, 1) if not check.skip and not check.within]
     ours = [(number, replace(check, exact=False)) for number, check in required if check.type in ANSWER_CHECKS]
     for (first, one), (second, other) in permutations(ours[:_MOST_COMPARED], 2):
-        if _excludes(one, other):
+        if one.turn == other.turn and _excludes(one, other):
             wanted, also = ANSWER_CHECKS[one.type].describe(one), ANSWER_CHECKS[other.type].describe(other)
             return f"checks {first} and {second} contradict each other: no answer both {wanted} and {also}"
     return ""

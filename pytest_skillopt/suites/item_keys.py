@@ -65,6 +65,8 @@ def is_field(key: str) -> bool:
 
 def advice_on(key: str, foreign: bool) -> str:
     """What to add to the warning about a key that nothing reads, if anything."""
+    if fold(key) == "user":
+        return ". For a model to play the user, say there who they are and what they want."
     if is_field(key):
         name = _RANKED[fold(key)][0]
         return f", since another key gives the item's {name}. Join them." if name in ("prompt", "files") else ""
@@ -84,7 +86,9 @@ def sorted_keys(entry: dict[str, Any]) -> tuple[dict[str, Any], list[tuple[str, 
     """An entry's fields, its keys that are checks, and the rest."""
     found: dict[str, dict[int, str]] = {}
     for key, value in entry.items():
-        if (ranked := _RANKED.get(fold(key))) and not is_blank(value):
+        # Alone it is the prompt. Beside a prompt that was left blank, or mocks, it is a brief that must not be sent.
+        is_simulated = fold(key) == "user" and (isinstance(value, dict) or {"prompt", "mocks"} & set(map(fold, entry)))
+        if (ranked := _RANKED.get(fold(key))) and not is_blank(value) and not is_simulated:
             name, rank = ranked
             if (first := found.setdefault(name, {}).setdefault(rank, key)) != key:
                 raise ValueError(f"it has both {first!r} and {key!r}. Keep one")

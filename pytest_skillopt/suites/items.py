@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.agents.mocks import MOCKS, Mock
+from pytest_skillopt.agents.user import USER, user_in
 from pytest_skillopt.checks.answers import ANSWER_CHECKS
 from pytest_skillopt.core.text import canonical, digest, slug
 from pytest_skillopt.core.types import Check, Item, Place, is_note_key
@@ -52,6 +54,7 @@ from pytest_skillopt.suites.mock_specs import merged, read_mocks
 from pytest_skillopt.suites.prose import parse_assertions
 from pytest_skillopt.suites.reading import Reading
 from pytest_skillopt.suites.splits import own_split
+from pytest_skillopt.suites.turns import read_turns, read_user
 
 _DESCRIBED = "The answer does what this describes: "
 #: The key in `Item.extra` of the reason that a whole item cannot be run.
@@ -134,7 +137,9 @@ class ItemFiles:
             mark_read(around, "skill_name", "skill")
             shared = parse_checks(values.field(around, "checks"), start)
             ignore_case = values.field(around, "ignore_case")
-            mocks = self._mocks(values.field(around, "mocks"), start)
+            mocks = cache(partial(self._mocks, values.field(around, "mocks"), start))
+            if not self.foreign:
+                mocks()  # So that a fault in them is told once, and not for each item.
             for entry, place in entries:
                 if self.foreign and is_trigger_case(entry):
                     self.reading.warn(f"{path}: its should_trigger cases are left out. Move them to a trigger set.")
@@ -156,45 +161,79 @@ class ItemFiles:
         return read_mocks(given, place, load)
 
     def _item(
-        self, entry: Any, place: Place, shared: list[Check], mocks: list[Mock], ignore_case: Any
+        self, entry: Any, place: Place, shared: list[Check], mocks: Callable[[], list[Mock]], ignore_case: Any
     ) -> tuple[str, Item]:
         if not isinstance(entry, dict):
             raise ValueError(f'{str(entry)[:40]!r} is not an item. Write an object with "id", "prompt" and "checks"')
         known, columns, extra = sorted_keys(entry)
         mark_read(entry, *(key for key in entry if key not in extra and (is_field(key) or column_type(key))))
+        try:
+            declared = [*self._mocks(known.get("mocks"), place), *mocks()]
+            turn_checks, unusable = self._conversation(entry, known, extra, place), ""
+        except ValueError as error:
+            if not self.foreign:
+                raise
+            declared, turn_checks, unusable = [], [], str(error)
         self._note_unread(entry, extra, place)
         chat, unsent = self._chat_or_why_not(entry, known, place)
+        user = user_in(extra)
         prompt = chat.prompt
         context = "\n\n".join(filter(None, (chat.system, as_prose(known.get("context")))))
         if chat.answer:
             known.setdefault("expected_output", chat.answer)
             extra.setdefault("expected_output", chat.answer)
-        if not prompt:
+        if not prompt and unusable:
+            prompt = NOT_RUN
+        if not prompt and not user:
             mark_read(entry, *entry)
             filled = [repr(key[:40]) for key, value in entry.items() if not is_blank(value)]
             raise ValueError(f'it has no "prompt", only {", ".join(filled[:8]) or "blanks"}. Add one, or remove it')
-        checks = (*self._checks(known, columns, place, values.field(entry, *REFERENCES)), *shared)
+        at_the_end = self._checks(known, columns, place, values.field(entry, *REFERENCES))
+        checks = (*turn_checks, *(c for c in at_the_end if not (turn_checks and c is NO_ASSERTIONS)), *shared)
         if not all(map(_is_built_in, checks)):  # Another plugin's check may read any key.
             mark_read(entry, *extra)
         if (ignore_case := known.get("ignore_case", ignore_case)) is not None:
             checks = with_ignore_case(checks, as_flag(ignore_case, '"ignore_case"'))
-        if mocks := merged([*self._mocks(known.get("mocks"), place), *mocks]):
-            extra[MOCKS] = mocks
         images = [as_text(name, "an image") for name in _names(known.get("images"))]
+        name = as_id(known.get("id")) or self._ids.of(context, prompt, *chat.earlier, *user.values())
         item = Item(
-            id=as_id(known.get("id")) or self._ids.of(context, prompt, *chat.earlier),
+            id=name,
             prompt=prompt,
             messages=chat.earlier,
             checks=checks,
             context=context,
             notes=_notes(known, extra),
             must_pass=as_flag(known.get("must_pass"), '"must_pass"'),
-            extra=extra,
+            extra={**extra, MOCKS: own} if (own := merged(declared, name)) else extra,
             place=place,
         )
-        if reason := skip_reason(known.get("skip")) or unsent:
+        if reason := skip_reason(known.get("skip")) or unsent or unusable:
             return own_split(known.get("split")), skipped(replace(item, checks=checks or (NO_ASSERTIONS,)), reason)
         return own_split(known.get("split")), self._attached(item, _names(known.get("files")), images)
+
+    def _conversation(
+        self, entry: dict[str, Any], known: dict[str, Any], extra: dict[str, Any], place: Place
+    ) -> list[Check]:
+        """Put the item's user and turns in `extra`, as agents read them. Gives the turns' own checks."""
+        if (key := next((key for key in extra if fold(key) == USER), None)) and (user := read_user(entry[key])):
+            mark_read(entry, key)
+            del extra[key]
+            extra[USER] = user
+        extra.pop("turns", None)
+        turns = read_turns(values.field(entry, "turns"), place)
+        opens = bool(turns) and not (known.get("prompt") or known.get("messages"))
+        if opens:
+            known["prompt"] = turns[0][0]
+        if later := [text for text, _ in turns[opens:]]:
+            extra["turns"] = later
+        checks = []
+        for number, (_, keys) in enumerate(turns, 1 if opens else 2):
+            own, columns, rest = sorted_keys(keys)
+            checked = ("checks", "assertions", "expected_output", "expected")
+            mark_read(keys, *(name for kind in checked for name in FIELDS[kind]), *filter(column_type, keys))
+            found = self._checks(own, columns, place, values.field(rest, *REFERENCES))
+            checks += [replace(check, turn=number) for check in found if check is not NO_ASSERTIONS]
+        return checks
 
     def _chat_or_why_not(self, entry: dict[str, Any], known: dict[str, Any], place: Place) -> tuple[Chat, str]:
         """What cannot be sent skips its item where another tool would run the suite."""
@@ -230,12 +269,12 @@ class ItemFiles:
 
     def _note_unread(self, entry: dict[str, Any], extra: dict[str, Any], place: Place) -> None:
         """A key with a likely cause gets a warning of its own. `Reading` names the other unused ones together."""
-        for key in sorted(extra.keys() - self._explained.keys()):
+        for key in sorted(extra.keys() - self._explained.keys() - ({USER} if user_in(extra) else set())):
             advice = advice_on(key, self.foreign)
             self._explained[key] = bool(advice) or is_note_key(key) or fold(key) in map(fold, READ_LATER)
             if advice:
                 self.reading.warn(f"{place}: the key {key!r} is not read{advice}")
-        mark_read(entry, *(key for key in extra if self._explained[key]))
+        mark_read(entry, *(key for key in extra if self._explained.get(key)))
         mark_read(entry, *(key for key, value in entry.items() if is_blank(value) and self._explained.get(key)))
 
     def _checks(

@@ -13,6 +13,7 @@ from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.json_text import parse_json
 from pytest_skillopt.formats.values import (
     as_flag,
+    as_id,
     as_list,
     as_number,
     as_text,
@@ -29,8 +30,8 @@ _EXAMPLE = '{"tool": "lookup_order", "replies": [{"result": "shipped"}]}'
 #: What the providers take as a tool's name, and what is safe as a program's.
 _NAMES = {"tool": re.compile(r"[\w-]{1,64}", re.ASCII), "command": re.compile(r"\w[\w.+-]{0,63}", re.ASCII)}
 _MOCK_KEYS = {
-    "tool": ("tool", "description", "parameters", "replies"),
-    "command": ("command", "description", "replies"),
+    "tool": ("tool", "description", "parameters", "replies", "item"),
+    "command": ("command", "description", "replies", "item"),
 }
 _REPLY_KEYS = {
     "tool": ("when", "when_schema", "times", "result", "error"),
@@ -44,10 +45,11 @@ def read_mocks(given: Any, place: Place, load: Callable[[str], Any] | None = Non
     for entry in as_list(from_cell(given, place)):
         if isinstance(entry, str) and load:
             document = load(entry.strip())
+            mark_read(document, "format")
             mocks += read_mocks(field(document, "mocks") or document, place)
         else:
             mocks.append(_mock(entry))
-    return merged(mocks)
+    return mocks
 
 
 def from_cell(given: Any, place: Place) -> Any:
@@ -57,10 +59,13 @@ def from_cell(given: Any, place: Place) -> Any:
     return given
 
 
-def merged(mocks: Iterable[Mock]) -> list[Mock]:
-    """One mock for each name. The earlier one's description wins, and its replies come first."""
+def merged(mocks: Iterable[Mock], item: str) -> list[Mock]:
+    """This item's mocks, one for each name. The earlier one's description wins, and its replies come first."""
     by_name: dict[str, Mock] = {}
     for mock in mocks:
+        mock = mock.copy()
+        if mock.pop("item", item) != item:
+            continue
         first = by_name.get(name := name_of(mock))
         if first and ("tool" in first) != ("tool" in mock):
             raise ValueError(f"{name} is mocked both as a tool and as a command. Rename one")
@@ -81,6 +86,8 @@ def _mock(entry: Any) -> Mock:
         mock = Mock(tool=name) if kind == "tool" else Mock(command=name)
         if description := text_at(entry, "description"):
             mock["description"] = description
+        if item := as_id(field(entry, "item")):
+            mock["item"] = item
         if parameters := field(entry, "parameters"):
             mock["parameters"] = _schema(parameters, "parameters")
         mock["replies"] = [_reply(reply, kind) for reply in as_list(field(entry, "replies"))]

@@ -3,14 +3,20 @@
 import asyncio
 import os
 import re
+import sys
+from types import SimpleNamespace
 
 import pytest
 
+from pytest_skillopt import InputError, ToolLoop
 from pytest_skillopt.agents.mocks import Mocks, serve
 from pytest_skillopt.agents.workspace import fresh_workspace
+from pytest_skillopt.core.extensions import Setup
+from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item, Status
-from tests.support.acting import playing, roll_out
-from tests.support.suites import item, project_with_a_skill
+from tests.support.acting import SKILL, playing, roll_out
+from tests.support.project import OPENAI
+from tests.support.suites import Folder, item, project_with_a_skill
 
 ORDERS = {
     "tool": "lookup_order",
@@ -167,3 +173,49 @@ def test_a_tables_cell_holds_mocks_as_json(folder):
 def test_a_mock_that_cannot_work_is_refused_with_its_place(folder, mock, message):
     folder.write("items.json", [item("a", mocks=[mock])])
     assert re.match(rf"items.json:2: item 'a': .*{re.escape(message)}", folder.error())
+
+
+COUNTER = """
+from mcp.server import MCPServer
+
+server, counted = MCPServer("counter"), []
+
+
+@server.tool()
+def count(name: str) -> str:
+    '''Counts a name.'''
+    counted.append(name)
+    return f"{name} {counted.count(name)}"
+
+
+server.run()
+"""
+
+
+def test_a_real_servers_replies_are_recorded_as_mocks_that_replay_them(project, server):
+    server.respond = playing([("count", {"name": name}) for name in "aab"], "Done")
+    entry = item("one", checks=[{"type": "tool_called", "value": "count", "times": 3}])
+    suite = project.suite(splits={"test": [entry]}, agent={"mcp_servers": [f"'{sys.executable}' counter.py"]})
+    (project.path / "counter.py").write_text(COUNTER)
+    assert project.pytest("--skillopt-eval", suite, *OPENAI, "--skillopt-allow-exec").ret == 0
+    live = server.calls[-1].body
+
+    folder = Folder(suite)
+    (suite / "skillopt.yaml").unlink()
+    folder.write("mocks.json", (project.runs()[-1] / "recorded_mocks.json").read_text())
+    folder.write("test/items.json", {"mocks": "mocks.json", "items": [entry, item("two")]})
+    one, two = folder.items()
+    assert results(roll_out(one, "openai:target"), "count") == ["a 1", "a 2", "b 1"]
+    assert server.calls[-1].body["tools"] == live["tools"]
+    assert [mock["replies"] for mock in two.extra["mocks"]] == [[]]
+    assert "no effect" not in str(folder.problems().warnings)
+
+
+def test_a_server_that_cannot_start_is_an_error_and_none_starts_without_permission(server):
+    broken = [f"'{sys.executable}' -S -c 'raise SystemExit(\"no \" + \"token\")'"]
+    outcome = roll_out(mocked(), "openai:target", allow_exec=True, mcp_servers=broken)
+    assert (outcome.status, server.calls) == (Status.ERRORED, [])
+    assert "no token" in outcome.error
+    settings = Settings.model_validate({"agent": {"mcp_servers": broken}})
+    with pytest.raises(InputError, match="skillopt-allow-exec"):
+        ToolLoop().require(Setup("eval", SKILL, [], settings, SimpleNamespace(calls_tools=True), False))

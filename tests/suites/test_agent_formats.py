@@ -41,8 +41,8 @@ def test_wazas_graders_on_tools_and_files_hold_under_the_tool_loops_names(folder
 def test_wazas_tool_calls_grader(folder):
     expect = [{"tool": "^VIEW"}, {"tool": "view", "args": {"path": {"equals": "in.txt"}}}]
     waza(folder, graders=[grader("tool_calls", required_tools=["view"], min_calls=2, max_calls=1, expect=expect)])
-    assert states(*run(folder.path, [READ], "Done")) == "pfpps"
-    assert states(*run(folder.path, [READ, READ], "Done")) == "ppfps"
+    assert states(*run(folder.path, [READ], "Done")) == "pfppp"
+    assert states(*run(folder.path, [READ, READ], "Done")) == "ppfpp"
 
 
 @pytest.mark.parametrize(("mode", "wanted"), [("positive", True), ("negative", False)])
@@ -258,7 +258,7 @@ def test_a_pattern_for_claude_codes_own_transcript_is_skipped_not_passed(folder,
 def test_a_scaffold_does_not_hide_graders_and_mocks_that_are_not_read(folder):
     case(folder, "a", "Go", kind="type: llm|Is kind")
     folder.write("../evals/a/case.yaml", {"context": {"scaffold_script": "make.sh"}})
-    for name in ("make.sh", "seed/in.txt", "graders/tone.yaml", "mocks/shop/list.md"):
+    for name in ("make.sh", "seed/in.txt", "graders/tone.yaml", "mocks/shop/list.txt"):
         folder.write(f"../evals/a/{name}", "true")
     assert "files that are not read: a/graders/tone.yaml, a/mocks/." in warned(folder.load())
 

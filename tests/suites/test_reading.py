@@ -159,7 +159,7 @@ def test_an_unknown_key_anywhere_is_named(folder, reader, key, value):
         ("promptfoo", "promptfooconfig.night.json"),
         ("waza", "tasks/deeper/b.yaml"),
         ("plugin_eval", "evals/a/graders/kind.txt"),
-        ("plugin_eval", "evals/mocks/shop/price.md"),
+        ("plugin_eval", "evals/mocks/shop/price.txt"),
         ("harbor", "tasks/a/solution/solve.sh"),
     ],
 )

@@ -15,7 +15,7 @@ from tests.support.project import ROOT
 RENEW = "python -m tests.support.reference"
 #: A page is kept as it is down to this line.
 MARK = f"<!-- The rest of this page is written from the code by: {RENEW} -->\n"
-ROLE_KEY = re.compile(r"^model\.(target|optimizer|grader)_(?!timeout)")
+ROLE_KEY = re.compile(r"^model\.(target|optimizer|grader|user)_(?!timeout)")
 BOUNDS = {"ge": "at least", "gt": "above", "le": "at most", "lt": "below"}
 
 

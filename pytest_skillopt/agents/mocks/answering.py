@@ -42,6 +42,8 @@ class Mock(TypedDict, total=False):
     description: str
     parameters: dict[str, Any]
     replies: list[MockReply]
+    #: Among a suite's mocks, the id of the one item that it is for.
+    item: str
 
 
 @dataclass(frozen=True)

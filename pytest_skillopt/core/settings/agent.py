@@ -25,6 +25,14 @@ class AgentSettings(Section):
         "The most model calls for each user message. At the limit the answer is empty, and is scored. OfficeQA's "
         "default is 24, and SpreadsheetBench's 30.",
     )
+    mcp_servers: tuple[str, ...] = key(
+        (),
+        "[Real MCP servers](mocks.md#a-real-mcp-server) whose tools the loop offers: each a command or a URL. They "
+        "need `--skillopt-allow-exec`.",
+    )
+    max_user_turns: NonNegativeInt = key(
+        6, "The most messages that a [simulated user](mocks.md#a-simulated-user) adds to a conversation."
+    )
     max_output_chars: PositiveInt = key(16_000, "A tool result that is longer than this loses its middle.")
 
     command_timeout: PositiveFloat = key(60, "Seconds for one shell command.")

@@ -11,7 +11,7 @@ from pytest_skillopt.core.settings.base import Section, key
 Price = tuple[NonNegativeFloat, NonNegativeFloat]
 #: These shape no reply, so they may change before a run resumes.
 RATE_KEYS = frozenset(
-    f"{role}_{unit}_per_minute" for role in ("target", "optimizer", "grader") for unit in ("requests", "tokens")
+    f"{role}_{unit}_per_minute" for role in ("target", "optimizer", "grader", "user") for unit in ("requests", "tokens")
 )
 
 # Each role has these keys.
@@ -43,6 +43,7 @@ class ModelSettings(Section):
     target: str = key("", "The model that follows the skill, as `provider:model`.")
     optimizer: str = key("", "The model that edits the skill. Unset, it is the target.")
     grader: str = key("", "The model that judges `grader` checks. Unset, it is the optimizer.")
+    user: str = key("", "The model that plays an item's `user`. Unset, it is the optimizer.")
     base_url: str = key("", "The endpoint of every role that has none of its own.")
     reasoning_effort: str = key("", "The reasoning effort of every role that has none of its own.")
     score_cut_off: bool = key(
@@ -79,6 +80,16 @@ class ModelSettings(Section):
     grader_price: OwnPrice = None
     grader_requests_per_minute: RequestCap = None
     grader_tokens_per_minute: TokenCap = None
+
+    user_base_url: BaseUrl = ""
+    user_api_key_env: KeyVariable = ""
+    user_temperature: Temperature = None
+    user_reasoning_effort: Effort = ""
+    user_max_tokens: MaxTokens = None
+    user_extra_body: ExtraBody = {}  # noqa: RUF012
+    user_price: OwnPrice = None
+    user_requests_per_minute: RequestCap = None
+    user_tokens_per_minute: TokenCap = None
 
     @property
     def scores_cut_off(self) -> bool:

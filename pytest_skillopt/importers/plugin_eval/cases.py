@@ -49,7 +49,7 @@ class Case:
         self.folder, self._reading = folder, reading
         prompt_file, yaml_file = named(folder, ("prompt.md",)), named(folder, ("case.yaml",))
         self.place = Place(str(prompt_file or yaml_file), 1)
-        self._front, body = self._markdown(prompt_file) if prompt_file else ({}, "")
+        self._front, body = self.markdown(prompt_file) if prompt_file else ({}, "")
         self._yaml = as_mapping(reading.document(self._inside(yaml_file)), "case.yaml") if yaml_file else {}
         self._context = as_mapping(field(self._yaml, "context"), "`context`")
         self.prompt = body.strip() or as_text(field(field(self._yaml, "execution"), "prompt"), '"prompt"').strip()
@@ -73,7 +73,7 @@ class Case:
     def _grader(self, path: Path) -> Grader:
         try:
             with for_one_check():
-                return Grader(path.stem, *self._markdown(path))
+                return Grader(path.stem, *self.markdown(path))
         except (Unrunnable, ValueError) as cause:
             return Grader(path.stem, {}, "", str(cause))
 
@@ -81,7 +81,7 @@ class Case:
         self._reading.path(path.name, path.parent, str(path))
         return path
 
-    def _markdown(self, path: Path) -> tuple[dict[str, Any], str]:
+    def markdown(self, path: Path) -> tuple[dict[str, Any], str]:
         parts = parse_skill(self._reading.text(self._inside(path)))
         # Without its closing rule, and with the opening one left to YAML, so that lines keep their numbers.
         documents = parse_yaml(parts.frontmatter.rstrip().rpartition("\n")[0], Place(str(path)))

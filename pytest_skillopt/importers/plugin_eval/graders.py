@@ -93,7 +93,7 @@ def _target(given: Any) -> tuple[str, str]:
         mark_read(given, "source")
         return "file", text_at(given, "path")
     target = as_text(given) or "last_message"
-    if target not in ("last_message", "trace", "files"):
+    if target not in ("last_message", "trace", "files", "mock_calls"):
         raise Unrunnable(f"a grader that looks at {target} cannot be run here")
     return target, ""
 
@@ -117,6 +117,7 @@ def _regex(grader: Grader) -> Check:
     kind, where = {
         "last_message": ("match_count", {}),
         "trace": ("match_count", {"in": "trace"}),
+        "mock_calls": ("match_count", {"in": "mock_calls"}),
         "files": ("new_file_names", {}),
         "file": ("file_match_count", {"path": path}),
     }[target]
@@ -172,6 +173,8 @@ def _rubric(grader: Grader, transcripts: Transcripts) -> Check:
     if path.lower().endswith(IMAGE_SUFFIXES):
         raise Unrunnable(f"the grader cannot be shown the image {path}")
     about = {"file": f"About the file {path}: ", "files": "About the names of the files written: "}.get(target, "")
+    if target == "mock_calls":
+        return Check("grader", f"About the tool calls among the steps: {criteria}")
     return Check("file_grader" if about else "grader", about + criteria)
 
 

@@ -13,14 +13,16 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.agents.prepared import SETUP_READS, SUITE_FOLDER
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.errors import InputError, Unrunnable
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.text import from_here
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.formats.paths import children, nearby, project_root
 from pytest_skillopt.formats.values import as_list, as_text, field, text_of
 from pytest_skillopt.importers.foreign import Graded, Subject, from_place, with_setup
 from pytest_skillopt.importers.plugin_eval.cases import Case, case_folders
 from pytest_skillopt.importers.plugin_eval.graders import add_grader, asks_for_skill, names_skill
+from pytest_skillopt.importers.plugin_eval.mocks import with_case_mocks
 from pytest_skillopt.skills.document import names_of
 from pytest_skillopt.suites.files import read_document
 from pytest_skillopt.suites.items import NOT_RUN, Ids
@@ -177,6 +179,10 @@ class _Items:
         history, script = (as_text(case.context(key), key) for key in ("history_file", "scaffold_script"))
         files = self._reading.attachments(case.folder).load(case.context("add_dirs"), case.place)
         item = replace(item, files=files, messages=tuple(self._messages(case, history)) if history else ())
+        try:
+            item = with_case_mocks(item, case, self._plugin.evals, self._plugin.name, self._reading)
+        except (InputError, ValueError) as error:
+            raise Unrunnable(f"its mocks cannot be used: {from_here(error).rstrip('.')}") from None
         if not script:
             return item
         if "\n" in script:  # The commands themselves, not a file's name.

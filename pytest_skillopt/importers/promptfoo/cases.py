@@ -51,6 +51,8 @@ class Case:
     prompts: list[Any]
     #: It comes with its answer, so no model is asked.
     is_answered: bool
+    #: Its provider, if that is the simulated user.
+    simulated_user: Any = None
 
 
 class Config:
@@ -201,6 +203,7 @@ class Config:
             _last(layers, "threshold"),
             as_list(_last(layers, "prompts")),
             _last(layers, "providerOutput") is not None,
+            _simulated_user(layers),
         )
         description = text_at(layers[-1], "description")
         combinations = (dict(zip(lists, chosen, strict=True)) for chosen in product(*lists.values()))
@@ -238,6 +241,15 @@ def _last(layers: list[Any], key: str) -> Any:
             value = layer[key] or None
         found = found if value is None else value
     return found
+
+
+def _simulated_user(layers: list[Any]) -> Any:
+    """Any other provider stays unread, so that a warning names it."""
+    for layer in reversed(layers):
+        if provider := isinstance(layer, dict) and layer.get("provider"):
+            name = provider.get("id") if isinstance(provider, dict) else provider
+            return field(layer, "provider") if name == "promptfoo:simulated-user" else None
+    return None
 
 
 def _keys(entry: Any) -> set[str]:

@@ -134,6 +134,11 @@ class Prompts:
                     return prompt
         raise Unrunnable(f"the test is for the prompt {patterns[0]}, and none has that label")
 
+    def as_system(self, case: Case, variables: Variables) -> str:
+        """With a simulated user, the prompt is the system prompt. No var is sent that it does not hold."""
+        template = self._chosen(case).template
+        return variables.render_prompt(template if isinstance(template, str) else dump(template, 2)).strip()
+
     def fill(self, case: Case, variables: Variables, *, has_images: bool) -> Chat:
         prompt = self._chosen(case)
         if prompt.source.startswith(_HOSTED):

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.agents.user import USER
 from pytest_skillopt.core.errors import InputError, Unrunnable
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import slug
@@ -19,6 +20,7 @@ from pytest_skillopt.formats.javascript_values import OBJECT_TEXT, dump
 from pytest_skillopt.formats.paths import children, named, nearby
 from pytest_skillopt.formats.values import as_mapping, as_text, field, plain, split_named, text_at
 from pytest_skillopt.importers.foreign import IMAGE_SUFFIXES
+from pytest_skillopt.importers.promptfoo import simulated
 from pytest_skillopt.importers.promptfoo.assertions import Assertions
 from pytest_skillopt.importers.promptfoo.cases import FOLDERS, Case, Config
 from pytest_skillopt.importers.promptfoo.prompts import Prompts
@@ -193,6 +195,7 @@ class _Items:
     def of(self, case: Case) -> Item:
         values: dict[str, Any] = {}
         files: dict[str, bytes] = {}
+        extra = {"metadata": plain(case.metadata)} if case.metadata else {}
         chat, reason = Chat((), case.description or NOT_RUN, "", ""), ""
         try:
             for name, value in case.vars.items():
@@ -201,7 +204,10 @@ class _Items:
             reason = str(cause)
         variables = Variables(values, self._env, self._unknowable)
         try:
-            if not reason:
+            if case.simulated_user and not reason:
+                system = self._prompts.as_system(case, variables)
+                chat, extra[USER] = simulated.conversation(self._config, case, variables, system)
+            elif not reason:
                 chat = self._chat(case, variables, has_images=bool(files))
         except Unrunnable as cause:
             reason = str(cause)
@@ -212,7 +218,7 @@ class _Items:
             checks=tuple(Assertions(self._config, case, variables, chat.prompt).checks()) or (NO_ASSERTIONS,),
             context=chat.system,
             notes=case.description,
-            extra={"metadata": plain(case.metadata)} if case.metadata else {},
+            extra=extra,
             place=case.place,
         )
         return skipped(item, reason) if reason else replace(item, files=files)

@@ -36,6 +36,7 @@ from pytest_skillopt.importers.foreign import (
     sharing,
     weight_of,
 )
+from pytest_skillopt.importers.waza.mocks import argument_patterns
 from pytest_skillopt.skills.document import parse_skill
 from pytest_skillopt.suites.check_specs import make_check
 
@@ -257,7 +258,8 @@ def _constraint_checks(config: Any) -> Iterator[Check]:
         for spec in as_list(field(config, key)):
             patterns = {name: field(spec, f"{name}_pattern") for name in ("command", "skill", "path")}
             arguments = {name: f"(?i){as_text(pattern)}" for name, pattern in patterns.items() if pattern}
-            yield check({"name_regex": f"(?i){as_text(field(spec, 'tool') or spec, 'a tool')}", "arguments": arguments})
+            call = {"name_regex": f"(?i){as_text(field(spec, 'tool') or spec, 'a tool')}", "arguments": arguments}
+            yield _with_args(check, call, field(spec, "args"))
 
 
 def _call_checks(config: Any) -> Iterator[Check]:
@@ -268,10 +270,14 @@ def _call_checks(config: Any) -> Iterator[Check]:
         yield agent_checks.most_calls(most)
     for call in as_list(field(config, "expect")):
         tool = text_at(call, "tool")
-        if field(call, "args"):
-            yield Check("tool_count", tool, skip="waza's matchers on a call's args cannot be run here")
-        else:
-            yield agent_checks.calls_to({"name_regex": f"(?i){tool}"})
+        yield _with_args(agent_checks.calls_to, {"name_regex": f"(?i){tool}"}, field(call, "args"))
+
+
+def _with_args(check: Callable[[dict[str, Any]], Check], call: dict[str, Any], matchers: Any) -> Check:
+    if (patterns := argument_patterns(matchers)) is None:
+        reason = "of waza's matchers on a call's args, only regex, contains and equals on one value can be run here"
+        return replace(check(call), skip=reason)
+    return check({**call, "arguments": {**call.get("arguments", {}), **patterns}} if patterns else call)
 
 
 def _program_checks(config: Any) -> Iterator[Check]:

@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.agents.user import CUMULATIVE, USER
+from pytest_skillopt.core.errors import InputError, Unrunnable
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Check, Item, Place
@@ -25,8 +26,10 @@ from pytest_skillopt.formats.values import (
     place_of,
     text_at,
 )
+from pytest_skillopt.importers.agent_checks import whole_number
 from pytest_skillopt.importers.foreign import Graded, Subject, eval_folders, for_one_check, from_place
 from pytest_skillopt.importers.waza.graders import Graders
+from pytest_skillopt.importers.waza.mocks import WazaMocks
 from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.files import read_document, read_rows
 from pytest_skillopt.suites.items import EMPTY_PROMPT, NOT_RUN, Ids, skipped
@@ -34,6 +37,7 @@ from pytest_skillopt.suites.layout import Layout, skill_in
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.reading import Reading
 from pytest_skillopt.suites.trigger_sets import find_named_skill
+from pytest_skillopt.suites.turns import read_user
 
 _NAMES = ("eval.yaml", "eval.yml")
 _VARIABLE = re.compile(r"\{\{\s*\.Vars\.(\w+)\s*\}\}")
@@ -107,6 +111,7 @@ class _Tasks:
         self._problems, self._ids = reading.problems, Ids()
         self._place = place_of(spec, Place(str(path), 1))
         self._graders = Graders(subject, self._load, self._text)
+        self._mocks = WazaMocks(spec, self._folder, reading, self._text)
         self._shared = Graded()
         self._graders.add_graders(self._shared, field(spec, "graders"))
 
@@ -180,25 +185,45 @@ class _Tasks:
         """A program runs in the folder of eval.yaml."""
         return replace(check, options={"folder": from_place(self._folder, place)}) if check.type == "program" else check
 
+    def _checkpoints(self, task: Any) -> Iterator[Check]:
+        for checkpoint in as_list(field(task, "checkpoints")):
+            mark_read(checkpoint, "on_failure")  # To stop early would only save calls.
+            if (turn := whole_number(field(checkpoint, "after_turn"), "after_turn")) < 1:
+                raise ValueError(f"a checkpoint's after_turn is {turn}. Count the prompt as 1")
+            graded = Graded()
+            self._graders.add_graders(graded, field(checkpoint, "graders"))
+            yield from (replace(check, turn=turn) for check in graded.checks)
+
     def _items(self, task: Any, place: Place) -> list[Item]:
         inputs = field(task, "inputs")
         prompt = self._prompt(task, inputs, place)
         graded = Graded(triggers=self._shared.triggers)
         self._graders.add_expected(graded, field(task, "expected"))
         self._graders.add_graders(graded, field(task, "graders"))
+        checkpoints = list(self._checkpoints(task))
         context = _mapping(field(inputs, "context"))
         follow_ups = [as_text(text) for text in as_list(field(inputs, "follow_up_prompts"))]
+        extra = {"turns": follow_ups, USER: _user(field(inputs, "responder")), CUMULATIVE: bool(checkpoints)}
+        checks = (*checkpoints, *graded.checks, *self._shared.checks)
         item = Item(
             id=as_id(field(task, "id", "name")) or self._ids.of(prompt),
             prompt=prompt or NOT_RUN,
-            checks=tuple(self._in_folder(check, place) for check in (*graded.checks, *self._shared.checks)),
+            checks=tuple(self._in_folder(check, place) for check in checks),
             # waza keeps a task's context as metadata and sends the prompt alone.
             notes="\n".join([text_at(task, "description"), *(f"{k}: {v}" for k, v in context.items())]).strip(),
-            extra={"turns": follow_ups} if follow_ups else {},
+            must_pass=as_flag(field(task, "golden"), '"golden"'),
+            extra={key: value for key, value in extra.items() if value},
             place=place,
         )
         within = confined(text_at(task, "context_dir") or "fixtures", self._folder, self._reading.project, place)
+        unusable = ""
+        try:
+            item = self._mocks.added(item, task)
+        except (ValueError, Unrunnable) as cause:
+            unusable = f"its mocks cannot be used: {cause}"
         items = self._subject.items(item, graded.triggers)
+        if unusable and item.checks:
+            return [skipped(items[0], unusable), *items[1:]]
         try:
             files = self._reading.attachments(within, self._folder).load(field(inputs, "files"), place)
         except MissingFile as missing:
@@ -206,6 +231,11 @@ class _Tasks:
         if not prompt:
             return [skipped(each, EMPTY_PROMPT) for each in items]
         return [replace(items[0], files=files), *items[1:]]
+
+
+def _user(responder: Any) -> dict[str, Any] | None:
+    turns = field(responder, "max_followups")
+    return read_user({"brief": field(responder, "instructions"), "max_turns": turns})
 
 
 def _mapping(value: Any) -> dict[str, Any]:
