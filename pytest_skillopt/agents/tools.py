@@ -19,6 +19,7 @@ from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.patterns import compiled
 from pytest_skillopt.core.threads import in_daemon_thread
+from pytest_skillopt.formats.documents import Damaged, Unreadable, open_document
 
 GREP_SECONDS, MOST_MATCHES, MATCH_CHARS = 20.0, 200, 300
 LONGEST_COMMAND = 100_000
@@ -114,6 +115,11 @@ def _glob(workspace: Workspace, pattern: str) -> str:
 
 def _text(workspace: Workspace, path: str) -> str:
     content = workspace.read(path)
+    try:
+        if document := open_document(content):
+            return document.outline
+    except (Unreadable, Damaged) as cause:
+        raise Refused(f"{path} cannot be read: {cause}") from None
     if (text := readable(content)) is None:
         raise Refused(f"{path} is not text ({len(content):,} bytes)")
     return text

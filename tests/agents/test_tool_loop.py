@@ -1,9 +1,11 @@
 """The chat agent and the tool loop through both SDKs, and the checks on what happened."""
 
+import io
 from base64 import b64encode
 from dataclasses import replace
 from types import SimpleNamespace
 
+import openpyxl
 import pytest
 
 from pytest_skillopt import InputError
@@ -228,3 +230,13 @@ def test_a_quoted_number_is_read_and_a_refused_call_was_only_tried(server):
     outcome = roll_out(Item("a", "Go.", tuple(one for one, _ in expected), files={"a.txt": b"1\n2"}), "openai:target")
     assert outcome.rollout.trajectory[0]["result"] == "2"
     assert [result.status for result in outcome.results] == [status for _, status in expected]
+
+
+def test_read_shows_what_is_in_a_workbook(server):
+    workbook, saved = openpyxl.Workbook(), io.BytesIO()
+    workbook.active.append(["Bells", 42])
+    workbook.save(saved)
+    server.respond = playing([("read", {"path": "a.xlsx"})], "Done")
+    (step,) = roll_out(Item("a", "Go.", ANY, files={"a.xlsx": saved.getvalue()}), "openai:target").rollout.trajectory
+    assert "Bells" in step["result"]
+    assert "42" in step["result"]

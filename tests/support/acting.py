@@ -47,7 +47,8 @@ def roll_out(item, target, *, skill=SKILL, agent="tools", allow_exec=False, brok
     async def work():
         providers = Providers(REGISTRY)
         job = Job("suite", settings, providers[spec].agent or agent, spec, None, skill, item, allow_exec=allow_exec)
-        job = replace(job, **{role: replace(spec, role=role, name=role) for role in ("user", "grader")})
+        if spec.provider == "openai":
+            job = replace(job, **{role: replace(spec, role=role, name=role) for role in ("user", "grader")})
         try:
             return await RolloutRunner(REGISTRY, providers.__getitem__, lambda _: broker).attempt(job)
         finally:
