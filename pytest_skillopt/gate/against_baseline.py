@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from pytest_skillopt.core.calls import SCORING_ROLES
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import count
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import judge
@@ -12,6 +13,7 @@ from pytest_skillopt.evidence.regression import DROP_ALPHA, MOST_ROUNDS, Change,
 from pytest_skillopt.evidence.statistics import sign_test
 from pytest_skillopt.evidence.tally import Tally, score
 from pytest_skillopt.gate.baseline_models import changed_settings
+from pytest_skillopt.gate.commit_baseline import GIT
 from pytest_skillopt.gate.plan import EvalPlan
 from pytest_skillopt.gate.reruns import Reruns, on_its_own_settings
 from pytest_skillopt.jobs import manifest
@@ -19,7 +21,7 @@ from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_an
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES
 from pytest_skillopt.runs.of_evaluation import BaselineFacts, Gate, ItemChange, Passes
-from pytest_skillopt.suites.baseline import Baseline, item_hash
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, item_hash, read_baseline
 
 
 def model_names(plan: EvalPlan) -> dict[str, str]:
@@ -52,10 +54,13 @@ class AgainstBaseline:
         self.lost_to_the_model: list[str] = []
 
     def _still_holds(self, item: Item) -> bool:
-        """A stored result counts only for the same item, checks and models."""
-        stored = self._baseline.tallies.get(item.id)
-        same_item = self._baseline.hashes.get(item.id) == item_hash(item)
-        return bool(stored and same_item and not self._other_models and stored.ran == self._tally(item.id).ran)
+        return not self._other_models and self._has_a_result(self._baseline, item)
+
+    def _has_a_result(self, baseline: Baseline, item: Item) -> bool:
+        """A stored result counts only for the same item and checks."""
+        stored = baseline.tallies.get(item.id)
+        same_item = baseline.hashes.get(item.id) == item_hash(item)
+        return bool(stored and same_item and stored.ran == self._tally(item.id).ran)
 
     def _tally(self, key: str) -> Tally:
         return Tally.of(self._draws[key])
@@ -72,6 +77,7 @@ class AgainstBaseline:
         self._judgement = await judge(self.first, self.reruns, 1 if self.unchanged else MOST_ROUNDS)
         self.changes = dict(self._judgement.changes)
         await self._look_for_drift()
+        self._look_for_drift_since_recording()
         self._store_answers()
         self._run.caveats += self._caveats()
 
@@ -88,6 +94,31 @@ class AgainstBaseline:
                 self.changes[key] = Change.FLAKY
         if _is_clear(passed, losses) or is_far_worse(passed, sum(losses[key] for key in self.drifted)):
             self.lost_to_the_model = [key for key in losses if losses[key] > 0]
+
+    def _look_for_drift_since_recording(self) -> None:
+        """A commit's skill is run now, so it falls with the model. Only a record of that skill can show the fall."""
+        recorded = {key: tally.rate.share for key, tally in self._recorded().items()}
+        losses = {key: share - self.first[key][0].rate.share for key, share in recorded.items()}
+        if _is_clear(passed := sum(recorded.values()), losses):
+            self.lost_to_the_model = [key for key in losses if losses[key] > 0]
+            self._run.caveats.append(
+                f"The commit's own skill now passes {passed - sum(losses.values()):.0f} of {len(losses)} items, where "
+                f"{BASELINE_FILE} has {passed:.0f}, so the model or the agent has changed."
+            )
+
+    def _recorded(self) -> dict[str, Tally]:
+        """Results for the commit's skill, models and items. They are today's file's, so recording accepts a change."""
+        plan, then = self._plan, self._baseline
+        if not then.source.startswith(GIT) or plan.record_to or self._run.session.options.gate.todays_settings:
+            return {}
+        try:
+            record = read_baseline(plan.suite.root / BASELINE_FILE)
+        except InputError:
+            return {}  # A gate against a commit needs no record.
+        same_models = record.models == model_names(plan.for_baseline()) and record.settings in (None, then.settings)
+        if not same_models or record.skill.fingerprint != then.skill.fingerprint:
+            return {}
+        return {key: record.tallies[key] for key, item in self._items.items() if self._has_a_result(record, item)}
 
     async def _score_baseline(self, items: list[Item]) -> Draws:
         evaluate = evaluator(self._run, self._plan.for_baseline(), no_answer_fails=True)

@@ -50,10 +50,12 @@ class Reruns:
         before, after = await self._round(keys)
         if not self._rounds and await self._restyling_breaks_it(before):
             self._wording = as_it_is
-            self._run.caveats.append(
-                "The baseline's skill fails once a comment is added, so reruns used the exact text."
-            )
             before, after = await self._round(keys)
+            # A model that has gone bad fails the exact text too, and the comment is then not the cause.
+            if not all(self._lost(key, before) for key in keys if fell(self._first[key])):
+                self._run.caveats.append(
+                    "The baseline's skill fails once a comment is added, so reruns used the exact text."
+                )
         self._rounds += 1
         for key in keys:
             self.before.setdefault(key, []).extend(before[key])

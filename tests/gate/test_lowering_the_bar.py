@@ -84,3 +84,18 @@ def test_a_model_that_went_bad_under_its_name_is_red(desk, passes_one_in):
     ran = desk.gate()
     assert (ran.ret, desk.result["decision"]["ship"], desk.result["gate"]["model_changed"]) == (1, "no", True)
     ran.stdout.fnmatch_lines(["the model has changed: the baseline's own skill fails this too"])
+    assert "once a comment is added" not in ran.stdout.str()
+
+
+def test_a_record_shows_a_model_that_went_bad_to_a_gate_against_a_commit(desk):
+    desk.record()
+    commit(desk.project.path)
+    desk.write_skill(skill(heading="# Help desk"))
+    desk.answers["about"] = lambda *_: "Hmm."
+    ran = desk.gate(HEAD, "--skillopt-no-cache")
+    assert (ran.ret, desk.result["decision"]["ship"], desk.result["gate"]["model_changed"]) == (1, "no", True)
+    ran.stdout.fnmatch_lines(["*The commit's own skill now passes 0 of 16 items, where baseline.json has 16*"])
+
+    desk.write_skill(skill())
+    desk.record("--skillopt-no-cache", "--skillopt-accept=lower-score")
+    assert desk.gate(HEAD, "--skillopt-no-cache").ret == 0
