@@ -30,6 +30,7 @@ SETTINGS_NAME = re.compile(
     r"(?i)(?:.*/)?(?:[^/]*(?:config|settings|secret|credential|token|password|cookie|auth|account|key)s?(?![a-z])[^/]*"
     rf"{_SETTINGS}|\.[^/]*rc|[^/]+\.(?:ini|cfg|conf|properties|tfvars))"
 )
+_DATABASE_NAME = re.compile(rf"(?i)(?:.*[/._-])?(?:database|db|connection)s?(?:[._-][^/]*)?{_SETTINGS}")
 _LABELLED = re.compile(
     r"(?i)(?:passw(?:or)?d|pwd|_pass|secret|token|(?:api|access|private|secret)[_-]?key|authorization|_auth)"
     r"""["']?[ \t]*[:=][ \t]*["']?(?:Bearer |Basic )?([^\s"',]{6,})|://[^/\s:@]*:([^/\s@]{4,})@"""
@@ -49,7 +50,7 @@ def looks_like_a_key(name: str, data: bytes) -> bool:
     """`name` is a relative path with forward slashes."""
     if _KEY_NAME.fullmatch(name) and not _EXAMPLE_NAME.search(name.rpartition("/")[2]):
         return True
-    is_settings = bool(SETTINGS_NAME.fullmatch(name) or _KEY_NAME.fullmatch(name))
+    is_settings = any(kind.fullmatch(name) for kind in (SETTINGS_NAME, _DATABASE_NAME, _KEY_NAME))
     text = data.replace(b"\0", b"").decode("latin-1")  # Keys are ASCII, in UTF-16 too.
     found = [*_ISSUED.finditer(text), *(_LABELLED.finditer(text) if is_settings else ())]
     holds_one_of_ours = redact(text, lookalikes=False) != text
