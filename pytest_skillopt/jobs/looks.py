@@ -56,7 +56,7 @@ def _comparison(skill_text: str, held_out: Comparison) -> str:
 
 def _caveat(verdict: Verdict, looks: Looks, own: float) -> str:
     opening = f"{count(looks.earlier, 'earlier run')} looked at these held-out items"
-    if verdict is Verdict.UNCHANGED:
+    if verdict is Verdict.UNCHANGED or own == 1:
         return f"{opening}. This one claims no gain, so it has no p-value to correct."
     if looks.comparisons == 1:
         return f"{opening}, but none tried another skill or got other results, so p = {own:.2g} stands."

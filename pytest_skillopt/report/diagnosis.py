@@ -12,7 +12,7 @@ from pytest_skillopt.evidence import Finding
 from pytest_skillopt.report.wording import passed, points, some, units, why_the_interval_is_not_enough
 from pytest_skillopt.runs import RunRecord, load_steps
 from pytest_skillopt.runs.folder import INITIAL_SKILL, SCORED_SKILL
-from pytest_skillopt.runs.of_training import Step
+from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, Step
 
 CEILING = 0.95
 #: A train gain this large should show on validation, by at least this share.
@@ -86,6 +86,12 @@ def _every_step_rejected(training: _Training) -> Diagnosis | None:
             "No usable edit",
             f"The optimizer offered nothing that could be tried in {count(len(training.steps), 'step')}.",
             "Choose a stronger --skillopt-optimizer. Each step's patch_reports.json says what was refused.",
+        )
+    if barred := [step for step in rejected if step.reason.startswith(FAILS_MUST_PASS)]:
+        return Diagnosis(
+            "Every step was rejected",
+            f"{len(barred)} of {count(len(rejected), 'candidate')} broke a must_pass item, which no gain makes up for.",
+            "See that the must_pass items agree with the others, or choose a stronger --skillopt-optimizer.",
         )
     evidence = f"{count(len(rejected), 'candidate')} did no better on validation than the first skill."
     if any(step.fixed and step.broken for step in rejected):

@@ -43,6 +43,10 @@ class EditRefusal(Stored):
     reason: str
 
 
+#: How a step's reason begins when a must_pass item decided against it.
+FAILS_MUST_PASS = "it fails more must_pass items"
+
+
 class Step(Stored):
     """An entry of history.json: one candidate and its fate."""
 

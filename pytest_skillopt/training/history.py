@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pytest_skillopt.core.text import clip, count
 from pytest_skillopt.core.types import Edit, Outcome, Scores, Status, mean_scores
 from pytest_skillopt.runs.folder import HISTORY, RunFolder
-from pytest_skillopt.runs.of_training import EditText, Step
+from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, EditText, Step
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.table import ScoreTable
 
@@ -72,7 +72,7 @@ class History:
             return f"it is the same as {winner.name or 'the winner'}"
         found, scored = self._table.compare(candidate, winner), len(self._table.scores(candidate))
         if found.must_pass < 0:
-            return f"it fails more must_pass items than {winner.name or 'the best skill'}"
+            return f"{FAILS_MUST_PASS} than {winner.name or 'the best skill'}"
         if not scored:
             return "the run stopped before it was scored"
         beside = f"beside {winner.name or 'the best skill'} on {count(scored, 'validation item')}"

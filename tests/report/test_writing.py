@@ -14,7 +14,7 @@ from pytest_skillopt.report.page.rendering import run_page
 from pytest_skillopt.report.terminal import summary
 from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.runs.loading import load_run
-from pytest_skillopt.runs.of_training import EditText
+from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, EditText
 from tests.support import hidden_rules
 from tests.support.desk_model import skill, without
 from tests.support.project import SCRIPTED
@@ -51,6 +51,12 @@ def test_each_symptom_is_named_alone_with_its_remedy_everywhere(tmp_path, title)
     for text in ("\n".join(summary(load_run(run))), markdown.report(load_run(run)), run_page(load_run(run))):
         assert title in text
         assert remedy in text
+
+
+def test_a_candidate_that_broke_a_must_pass_item_is_not_blamed_on_validation(tmp_path):
+    steps = [step("rejected", reason=f"{FAILS_MUST_PASS} than first skill", **MOVED)]
+    run = training_run(tmp_path / "desk" / "1-train", val=("fp", "fp"), skills=SAME, steps=steps)
+    assert "1 of 1 candidate broke a must_pass item" in str(diagnose(load_run(run))[0])
 
 
 def test_a_good_run_has_no_diagnosis_though_its_last_edit_was_never_tried_on_train(tmp_path):
