@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pytest_skillopt.evidence.statistics import drop_test
+from pytest_skillopt.evidence.statistics import ALPHA, drop_test, sign_test
 from pytest_skillopt.evidence.tally import Tally
 
 RERUNS_A_ROUND = 4
@@ -17,8 +17,12 @@ WORTH_A_ROUND = (0.3, 0.25, 0.2, 0)
 MOST_ROUNDS = len(WORTH_A_ROUND)
 #: The most unchanged items that join the last round. A thin drop hides among those that happened to pass.
 MOST_ADDED = 50
-#: The least fall in an item's pass rate that takes it from reliably passing to reliably failing.
-COLLAPSE = 0.75
+#: The least fall in an item's pass rate that earns it another round, and the least that is a collapse after the last.
+#: Before that only a complete fall is one: an item that the baseline's skill sometimes fails may go with any edit.
+SUSPECT, COLLAPSE = 0.75, 0.875
+#: Even a harmless edit moves the odds of a few borderline items. So an overall drop must also be this large, as a share
+#: of the suite and in items, or else be spread over many.
+LARGE_SHARE, LARGE_ITEMS = 0.1, 2
 #: As a share of the items that passed.
 FAR_WORSE = 0.2
 
@@ -81,32 +85,32 @@ async def judge(first: Mapping[str, Pair], rerun: Rerun, rounds: int = MOST_ROUN
     still_passing = [key for key, pair in first.items() if pair[0].passed and not changed(pair)]
     item_alpha = _item_alpha(first.values())
     reruns: dict[str, Pair] = {}
-    collapses: dict[str, float] = {}
-    p_value = 1.0
-    testing_the_drop = True
-    due = picked
+    p_value, dropped, testing_the_drop = 1.0, False, True
+    due, regressed = picked, set[str]()
     for number, worth_more in enumerate(WORTH_A_ROUND[:rounds], 1):
         if not due:
             break
         if testing_the_drop and number == MOST_ROUNDS:
             due = picked + still_passing[:MOST_ADDED]
         reruns.update(await rerun(due))
-        collapses = _collapses(picked, first, reruns)
-        undecided = [key for key, p in collapses.items() if p > item_alpha]
+        suspects = _collapses(picked, first, reruns, SUSPECT)
+        fallen = _collapses(suspects, first, reruns, COLLAPSE if number == MOST_ROUNDS else 1)
+        regressed = {key for key, p in fallen.items() if p <= item_alpha}
         if testing_the_drop:
             p_value = _drop(reruns.values())
-            if p_value <= DROP_ALPHA:
+            if dropped := p_value <= DROP_ALPHA and _is_material(reruns.values(), len(first)):
+                regressed |= fallen.keys()
                 break
-            already_red = len(undecided) < len(collapses)
-            testing_the_drop = not already_red and _suspicion(first, reruns) < worth_more
-        due = picked if testing_the_drop else undecided
-
-    dropped = p_value <= DROP_ALPHA
-    regressed = set()
-    for key, p in collapses.items():
-        if p <= item_alpha or (dropped and _fell_completely(reruns[key])):
-            regressed.add(key)
+            testing_the_drop = not regressed and _suspicion(first, reruns) < worth_more
+        due = picked if testing_the_drop else [key for key in suspects if key not in regressed]
     return Judgement(_changes(first, reruns, regressed, dropped), reruns, p_value if picked else None)
+
+
+def _is_material(pairs: Iterable[Pair], items: int) -> bool:
+    falls = [_falls(pair)[0] for pair in pairs]
+    rose, fell = sum(fall < 0 for fall in falls), sum(fall > 0 for fall in falls)
+    is_broad = fell > rose and sign_test(rose, fell) < ALPHA
+    return is_broad or sum(falls) >= max(LARGE_ITEMS, LARGE_SHARE * items)
 
 
 def _item_alpha(first: Iterable[Pair]) -> float:
@@ -117,9 +121,11 @@ def _item_alpha(first: Iterable[Pair]) -> float:
     return ITEM_ALPHA / max(1, fallen_checks)
 
 
-def _collapses(keys: Iterable[str], first: Mapping[str, Pair], reruns: Mapping[str, Pair]) -> dict[str, float]:
-    """The items that seem to have collapsed, with their p-values."""
-    p_values = {key: _collapse(first[key], reruns[key]) for key in keys}
+def _collapses(
+    keys: Iterable[str], first: Mapping[str, Pair], reruns: Mapping[str, Pair], least: float
+) -> dict[str, float]:
+    """The items that fell by so much, with their p-values."""
+    p_values = {key: _collapse(first[key], reruns[key], least) for key in keys}
     return {key: p for key, p in p_values.items() if p is not None}
 
 
@@ -151,15 +157,11 @@ def _suspicion(first: Mapping[str, Pair], reruns: Mapping[str, Pair]) -> float:
     return _drop([*hints, *reruns.values()])
 
 
-def _collapse(first: Pair, again: Pair) -> float | None:
+def _collapse(first: Pair, again: Pair, least: float) -> float | None:
     """The p-value of the clearest collapse, of the item or one of its checks, that the first pass pointed to."""
     measures = zip(_falls(first), _falls(again), again[0].rates, again[1].rates, strict=False)
-    found = [drop_test([(old, new)]) for hint, fall, old, new in measures if hint > 0 and fall >= COLLAPSE]
+    found = [drop_test([(old, new)]) for hint, fall, old, new in measures if hint > 0 and fall >= least]
     return min(found, default=None)
-
-
-def _fell_completely(again: Pair) -> bool:
-    return max(_falls(again), default=0) == 1
 
 
 def _lesser_change(first: Pair, again: Pair, spread: bool) -> Change:

@@ -1,12 +1,17 @@
 """The statistics against SciPy, and the gate's rule on simulated suites."""
 
+import asyncio
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, stats
 
+from pytest_skillopt.evidence.regression import judge
 from pytest_skillopt.evidence.statistics import Rate, drop_test, paired_interval, sign_test
+from pytest_skillopt.evidence.tally import Tally
 from tests.support import flaky_suite
 
 rates = st.integers(1, 16).flatmap(lambda runs: st.builds(Rate, st.integers(0, runs), st.just(runs)))
@@ -69,3 +74,29 @@ def test_damage_is_caught_at_least_95_percent_of_the_time(change):
 def test_a_drop_spread_over_every_item_is_caught_about_as_often():
     """The rate is about 96%. With 400 trials, 93% is three standard errors below that."""
     assert flaky_suite.simulate(flaky_suite.all_slip, 400)[0] >= 372
+
+
+@pytest.mark.parametrize(
+    ("passes", "red"),
+    [
+        # Two borderline items whose odds moved, and one that the baseline's skill also fails at times.
+        ({"a": ("1111" * 4, "0000" + "0101" * 3), "b": ("1111" * 4, "0101" * 4)}, False),
+        ({"a": ("1011" * 4, "0" * 16)}, False),
+        ({"a": ("1" * 16, "0" * 16)}, True),
+        ({"a": ("0" + "1" * 15, "0" * 16)}, True),
+        (dict.fromkeys("abcdef", ("1" * 16, "0101" * 4)), True),
+    ],
+)
+def test_what_a_harmless_edit_does_to_a_greedy_model_is_no_regression(passes, red):
+    runs = Counter()
+
+    def tally(marks):
+        return Tally(len(marks), marks.count("1"), (marks.count("1"),))
+
+    async def rerun(keys):
+        runs.update(dict.fromkeys(keys, 4))
+        return {key: tuple(tally(side[: runs[key]]) for side in passes.get(key, ("1" * 16,) * 2)) for key in keys}
+
+    first = {str(number): (tally("1"), tally("1")) for number in range(30)}
+    judgement = asyncio.run(judge(first | dict.fromkeys(passes, (tally("1"), tally("0"))), rerun))
+    assert any(change.is_regression for change in judgement.changes.values()) == red
