@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -164,14 +165,15 @@ def _add_decoys(cli):
 
 
 @pytest.fixture(params=CLIS)
-def cli(request, project, tmp_path, monkeypatch):
+def cli(request, project, monkeypatch):
     """It comes after `project`, which would make itself the home."""
     programs = os.environ.get("SKILLOPT_TEST_CLIS")
     if not programs or [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.skip("runs only from test_real_clis.py, which shuts out the network")
     assert shutil.which(request.param) == f"{programs}/{request.param}"
-    with CliServer() as server:
-        made = Cli(request.param, tmp_path / "home", server)
+    # Near the root, since Codex starts three sandboxes for each folder above its workspace.
+    with CliServer() as server, TemporaryDirectory(dir="/tmp") as home:
+        made = Cli(request.param, Path(home), server)
         _set_up(made, monkeypatch)
         _add_decoys(made)
         # As on Windows, so that a CLI which looks in the folders above its workspace comes to the user's own.
