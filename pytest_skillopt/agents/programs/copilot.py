@@ -28,11 +28,17 @@ class Copilot(AgentCli):
     def read_settings(self) -> dict[str, Any]:
         folder = users_folder("COPILOT_HOME", "~/.copilot")
         self._sign_in = users_settings(folder / "config.json", _SIGN_IN)
+        self._providers = users_settings(folder / "providers.json", "*")
         return users_settings(folder / "config.json", _KEPT) | users_settings(folder / "settings.json", _KEPT)
+
+    def model_choice(self) -> Any:
+        return self.settings, self._providers
 
     def furnish(self, home: Home, task: Task | None) -> Mapping[str, str]:
         home.write(".copilot/config.json", json.dumps(self._sign_in).encode())
         home.write(".copilot/settings.json", json.dumps(self.settings).encode())
+        if self._providers:
+            home.write(".copilot/providers.json", json.dumps(self._providers).encode())
         home.write(".copilot/mcp-config.json", json.dumps({"mcpServers": home.mcp_servers(tools=["*"])}).encode())
         return {"COPILOT_HOME": str(home.root / ".copilot")}
 
@@ -40,8 +46,8 @@ class Copilot(AgentCli):
         wanted = {"write": bool(task), "shell": bool(task and task.allow_exec)}
         wanted |= dict.fromkeys(home.mcp_servers(), True)
         rules = (f"--{'allow' if allowed else 'deny'}-tool={tool}" for tool, allowed in wanted.items())
-        # The last keeps the session out of the user's history on GitHub.
-        return ["--output-format", "json", "--no-ask-user", *rules, "--no-remote-export"]
+        # The last two keep the rollout out of the user's GitHub account, and its session out of their history there.
+        return ["--output-format", "json", "--no-ask-user", *rules, "--disable-builtin-mcps", "--no-remote-export"]
 
     def hear(self, event: Mapping[str, Any], stream: Stream) -> None:
         kind, data = event.get("type"), event.get("data") or {}

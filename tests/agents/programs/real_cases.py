@@ -281,6 +281,37 @@ def test_a_stored_sign_in_is_used_and_its_renewal_reaches_the_users_own_file(cli
     assert "dummy-renewed" in (cli.home / ".codex/auth.json").read_text()
 
 
+@only("gemini", "copilot")
+def test_a_stored_sign_in_comes_along(cli):
+    """Using one takes the maker's own service, so this only looks at what the running CLI has."""
+    name, sign_in = {
+        "gemini": (".gemini/oauth_creds.json", {"refresh_token": "dummy"}),
+        "copilot": (".copilot/config.json", {"loggedInUsers": [{"host": cli.server.url, "login": "dummy"}]}),
+    }[cli.name]
+    found = []
+    cli.put(name, sign_in)
+    cli.play(lambda asked: found.extend(path.read_text() for path in cli.home.glob(f"tmp/*/{name}")) or "Done.")
+    assert act(cli).hard
+    assert ["dummy" in text for text in found] == [True]
+
+
+@only("opencode")
+def test_a_key_in_a_file_beside_its_settings_signs_in(cli):
+    (cli.home / ".local/share/opencode/auth.json").unlink()
+    cli.put(".config/opencode/key.txt", "dummy-key-in-a-file")
+    cli.put(".config/opencode/opencode.jsonc", '{"provider": {"mock": {"options": {"apiKey": "{file:key.txt}"}}},}')
+    cli.play("Done.")
+    assert act(cli).hard
+    assert cli.server.calls[0].headers["authorization"] == "Bearer dummy-key-in-a-file"
+
+
+@only("codex")
+def test_a_sign_in_that_cannot_come_along_is_refused_with_the_fix(cli):
+    cli.put(".codex/config.toml", 'cli_auth_credentials_store = "keyring"')
+    with pytest.raises(InputError, match="log in again"):
+        warnings_of("program", cli.name)
+
+
 @only("codex")
 def test_commands_can_use_python_their_own_temporary_folder_and_what_the_suite_opens(cli, project):
     (project.path / "data.txt").write_text("opened")
@@ -328,7 +359,7 @@ def test_the_users_own_session_is_harvested_and_no_rollout_is(cli, tmp_path):
     assert "The roof." in [step.content.strip() for step in found[0].exchange.reads.values()]
 
 
-def test_training_then_a_red_gate(cli, project, tmp_path, monkeypatch):
+def test_training_then_a_red_gate(cli, project, monkeypatch):
     """The CLI is the optimizer too. The target loads the skill and answers with the rule that it finds there."""
 
     def reply(asked):
@@ -339,7 +370,7 @@ def test_training_then_a_red_gate(cli, project, tmp_path, monkeypatch):
         return "See KB-11." if "Cite KB-11." in asked.text else "No idea."
 
     cli.server.script = reply
-    monkeypatch.setenv("TMPDIR", str(tmp_path))  # Outside the home folder, as on Linux and macOS.
+    monkeypatch.setenv("TMPDIR", "/tmp")  # Outside the home folder, as on Linux and macOS.
     check = {"type": "contains", "value": "KB-11"}
     prompts = {"train": "Can I get a refund?", "val": "My parcel broke, so pay me.", "test": "I want the money back."}
     splits = {split: [{"id": split, "prompt": prompt, "checks": [check]}] for split, prompt in prompts.items()}
