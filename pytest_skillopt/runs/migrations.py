@@ -21,6 +21,8 @@ from pytest_skillopt.skills.references import named_files
 
 Document = dict[str, Any]
 _FINDINGS = {"improved": "gain", "worse": "loss", "unchanged": "unchanged"}
+#: A run is scored again with its own flags, and these keys would now be refused.
+_GONE_KEYS = ("evaluation.quick_gate", "gradient.end_batch_early")
 
 
 def migrated(folder: RunFolder, name: str) -> Document:
@@ -33,6 +35,7 @@ def migrated(folder: RunFolder, name: str) -> Document:
 
 def _manifest(folder: RunFolder, manifest: Document) -> None:
     manifest.setdefault("working_folder", "../../..")
+    manifest["overrides"] = [text for text in manifest["overrides"] if not text.strip().startswith(_GONE_KEYS)]
     models = manifest["models"]
     if "grader" in models and not manifest.get("grader"):
         manifest["grader"] = {"also": [role for role in models if models[role] == models["grader"]]}

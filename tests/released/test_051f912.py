@@ -113,3 +113,11 @@ def test_the_labels_the_agreement_and_the_harvested_item_are_read(desk):
     assert "agreed with 67% of 3 labels" in (run / "report.md").read_text()
     _, run = gate(desk, "graded", "--skillopt-split=train")
     assert "Do you take returns?" in (run / "predictions/eval.jsonl").read_text()
+
+
+def test_a_run_that_set_a_key_which_is_gone_can_still_be_scored(desk):
+    run = runs("desk")[0]
+    manifest = json.loads((run / "manifest.json").read_text())
+    manifest["overrides"].append("evaluation.quick_gate=false")
+    (run / "manifest.json").write_text(json.dumps(manifest))
+    assert desk.pytest(f"--skillopt-eval={run / 'best_skill.md'}").ret == 0
