@@ -18,7 +18,8 @@ from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip
-from pytest_skillopt.core.types import Check, Item, Rollout
+from pytest_skillopt.core.types import Check, Item, Rollout, SkillKind
+from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.invoking import loaded_body
 
 #: The key of `Rollout.data` that lists the skill's own, unchanged files. They are not the target's work.
@@ -39,7 +40,8 @@ class ToolLoop(SessionAgent):
 
     def instructions(self, attempt: Attempt) -> str:
         """The system prompt. The skill's references stay on disk, to be read when they are needed."""
-        return loaded_body(attempt.skill, attempt.item)
+        skill, body = attempt.skill, loaded_body(attempt.skill, attempt.item)
+        return system_prompt(skill, body) if skill.kind is SkillKind.INSTRUCTIONS else body
 
     def opening(self, attempt: Attempt) -> str:
         """The user's first message."""

@@ -15,9 +15,12 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import command_line
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, printable, redact
+from pytest_skillopt.core.types import SkillKind
 from pytest_skillopt.drafting import adding_to
 from pytest_skillopt.execution.options import Limits, Options
 from pytest_skillopt.plugin.registry import load_registry, project_config
+from pytest_skillopt.skills.embedded import file_of
+from pytest_skillopt.skills.folder import kind_of
 from pytest_skillopt.suites.discovery import find_suites
 from pytest_skillopt.suites.layout import skills_under
 from pytest_skillopt.suites.loading import inspect_suite
@@ -38,8 +41,8 @@ def say(*lines: str) -> None:
 
 
 def find_skills(path: Path) -> list[Path]:
-    if path.is_file():
-        return [path] if path.suffix.lower() == ".md" else []
+    if file_of(path).is_file():
+        return [path] if path.suffix.lower() == ".md" or kind_of(path) is not SkillKind.SKILL else []
     return list(skills_under(path))
 
 

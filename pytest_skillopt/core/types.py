@@ -27,6 +27,14 @@ def is_note_key(key: str) -> bool:
     return bool(_NOTE_KEY.fullmatch(re.sub(r"[\W_]", "", key.lower())))
 
 
+class SkillKind(StrEnum):
+    SKILL = "skill"
+    #: A file such as AGENTS.md, which an agent always reads.
+    INSTRUCTIONS = "instructions"
+    #: A string in a program or in its settings.
+    EMBEDDED = "embedded"
+
+
 @dataclass(frozen=True)
 class Skill:
     """A skill file with its folder. `body` and `files` are edited; the rest says how to write it back unchanged."""
@@ -41,6 +49,8 @@ class Skill:
     shared: frozenset[str] = field(default=frozenset(), repr=False, compare=False)
     #: Why each other file or folder does not travel with it.
     left_out: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    #: Follows from where the user keeps it. A stored copy does not know, and is run as its suite's skill is.
+    kind: SkillKind = field(default=SkillKind.SKILL, compare=False)
 
     @property
     def text(self) -> str:
@@ -150,6 +160,8 @@ class Item:
                 text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
                 if f"{key}: {text}" not in self.notes:
                     lines.append(f"{key}: {text}")
+        if given := self.extra.get("vars"):
+            lines.append(f"The placeholders were filled with {json.dumps(given, ensure_ascii=False, default=str)}")
         return "\n".join(lines)
 
     @cached_property

@@ -16,6 +16,7 @@ from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.jobs.small_suite import VARIES, items_to_vary, runnable_items, writes_lines
 from pytest_skillopt.runs.folder import VARIATIONS
 from pytest_skillopt.skills.document import system_prompt
+from pytest_skillopt.skills.variables import VARS, vars_of
 from pytest_skillopt.suites.splits import family_of
 
 ITEM_CHARS = 8000
@@ -35,7 +36,7 @@ class _Original(Source):
 
     async def _vary(self) -> list[Draft]:
         item, drafts = self._item, []
-        marks = {"family": family_of(item), VARIES: item.id}
+        marks = {"family": family_of(item), VARIES: item.id} | ({VARS: vars_of(item)} if vars_of(item) else {})
         # The run's plan allows for screening so many, and for grading only what was graded.
         for one in (await self._batch.model.ask(self._request(), drafts_in))[: self.wanted]:
             if self._is_graded or all(check.type != "grader" for check in one.item.checks):

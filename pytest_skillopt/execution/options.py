@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pytest_skillopt.formats.paths import enclosing
-from pytest_skillopt.suites.layout import SKILL_FILES
+from pytest_skillopt.suites.layout import skill_in
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -70,8 +70,8 @@ class Options:
         if skill_folder and skill_folder.is_relative_to(_PACKAGE):
             skill_folder = None
         root = self._steady_root(skill_folder or self.root) if self.root_is_guessed else self.root
-        # Whatever lies in a skill's folder ships with the skill.
-        if skill_folder and root.is_relative_to(skill_folder):
+        # Whatever lies in a skill's folder ships with the skill. The folder of any other prompt is the project's.
+        if skill_folder and root.is_relative_to(skill_folder) and skill_in(skill_folder):
             root = skill_folder.parent
         return root / "outputs"
 
@@ -85,5 +85,4 @@ class Options:
     @property
     def default_output(self) -> Path:
         """Where runs are, when no suite has been named."""
-        holds_a_skill = any((self.root / name).is_file() for name in SKILL_FILES)
-        return self.output_for(self.root if holds_a_skill else None)
+        return self.output_for(self.root)

@@ -60,6 +60,7 @@ class Plan:
 
     def job(self, skill: Skill, item: Item, *, repeat: int, fresh: bool) -> Job:
         suite, models = self.suite, (self.models["target"], self.models.get("grader"))
+        skill = replace(skill, kind=suite.skill.kind)
         job = Job(suite.name, suite.settings, self.agent, *models, skill, item, repeat, fresh, self.allow_exec)
         job = replace(job, user=self.models.get("user"))
         return replace(job, grading=suite.grading) if job.grader else job

@@ -23,6 +23,7 @@ from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.thresholds import with_thresholds
 from pytest_skillopt.models.client import Model
 from pytest_skillopt.skills.invoking import in_one_folder
+from pytest_skillopt.skills.variables import vars_of, with_vars
 
 
 class Runner(Protocol):
@@ -61,7 +62,8 @@ class RolloutRunner:
         grader = self._model(job.suite, job.grader) if job.grader else None
         target = metered(self._model(job.suite, job.target), job.item)
         agents = self._registry.agents
-        skill = job.skill if job.agent == "chat" else in_one_folder(job.skill)
+        skill = with_vars(job.skill, vars_of(job.item))
+        skill = skill if job.agent == "chat" else in_one_folder(skill)
         attempt = Attempt(
             skill, job.item, job.settings, target, grader, job.repeat, job.fresh, job.allow_exec, agents[job.agent]
         )

@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.types import SkillKind
 from pytest_skillopt.gate.plan import EvalPlan
 from pytest_skillopt.skills.folder import with_files, without_private
 from pytest_skillopt.skills.references import named_files
@@ -22,12 +23,15 @@ _NEVER_STORED = re.compile(r"(?i)(train|val|validation|dev|tests?|tasks|outputs)
 def with_comparable_files(plan: EvalPlan) -> EvalPlan:
     if not (baseline := plan.baseline):
         return plan
-    skill = without_private(baseline.skill, plan.suite.skill_path)
+    skill = without_private(replace(baseline.skill, kind=plan.suite.skill.kind), plan.suite.skill_path)
     if skill.left_out:
         plan = plan.warned(
             f"The baseline ({baseline.source}) holds {one_line(', '.join(skill.left_out), 300)}, which git ignores or "
             "which looks like a key. No model gets it. Record the baseline again, and replace any key that was shared."
         )
+    if skill.kind is SkillKind.INSTRUCTIONS and (imported := named_files(skill)) != skill.files:
+        # Format 1 held every file that it mentions, and its results were scored with them.
+        skill, baseline = replace(skill, files=imported), replace(baseline, tallies={})
     baseline = replace(baseline, skill=skill)
     return replace(plan, baseline=baseline if baseline.whole else _completed(baseline, plan.suite))
 

@@ -17,6 +17,7 @@ from pytest_skillopt.gate.plan import EvalPlan, Subject, skill_for
 from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.trained_skill import scored_skill
+from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.suites.baseline import BASELINE_FILE, HASH_CHARS, Baseline, read_baseline, require_replaceable
 from pytest_skillopt.suites.layout import skill_in
 
@@ -60,9 +61,9 @@ def _own(plan: EvalPlan) -> Baseline | None:
 def _from_file(path: Path, plan: EvalPlan) -> Baseline:
     if path.is_dir():
         path = skill_in(path) or path
-    if not path.is_file():
+    if not file_of(path).is_file():
         raise InputError(f"--skillopt-baseline {path}: no such file. Name a {BASELINE_FILE}, a skill or git:REF.")
-    if path.suffix.lower() in SKILL_SUFFIXES:
+    if path.suffix.lower() in SKILL_SUFFIXES or name_in(path):
         return Baseline(str(path), skill_for(plan.suite, path))
     return read_baseline(path)
 

@@ -12,7 +12,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.core.types import Skill
+from pytest_skillopt.core.types import Skill, SkillKind
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.formats.private import Privacy
 from pytest_skillopt.gate.git import Snapshot
@@ -20,6 +20,8 @@ from pytest_skillopt.gate.must_pass import must_pass_items, weakened
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.embedded import file_of, is_there
+from pytest_skillopt.skills.folder import kind_of
 from pytest_skillopt.skills.references import STANDARD_FOLDERS, is_document, links, named_files
 from pytest_skillopt.suites.baseline import Baseline, item_hash
 from pytest_skillopt.suites.code import without_code
@@ -31,7 +33,12 @@ GIT = "git:"
 def folders_of(plan: EvalPlan) -> list[Path]:
     """The folders to copy first. The old suite may then name others."""
     skills = [plan.suite.skill_path] if plan.source_run else [plan.skill_path, plan.suite.skill_path]
-    return [plan.suite.root, *(path.resolve().parent for path in skills)]
+    return [plan.suite.root, *(_home(path.resolve()) for path in skills)]
+
+
+def _home(path: Path) -> Path:
+    """What to copy for a skill. The folder round an instruction file or a program may be the whole repository."""
+    return path.parent if kind_of(path) is SkillKind.SKILL else file_of(path)
 
 
 def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> EvalPlan:
@@ -67,7 +74,7 @@ def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite
     if root is None:
         return None, ["the suite is new"]
     suite, problems = inspect_suite(root, registry, plan.overrides)
-    folder = Path(os.path.normpath(suite.skill_path.parent))
+    folder = Path(os.path.normpath(_home(suite.skill_path)))
     if not folder.is_relative_to(root):
         old.add(folder)
         suite, problems = inspect_suite(root, registry, plan.overrides)
@@ -105,7 +112,7 @@ def _old_skill_path(plan: EvalPlan, suite: Suite | None, old: Snapshot) -> Path 
     is_own = plan.source_run or plan.skill_path.resolve() == plan.suite.skill_path.resolve()
     if not is_own and (earlier := old.of(plan.skill_path)):
         return earlier
-    if suite and suite.skill_path.is_file():
+    if suite and is_there(suite.skill_path):
         real = suite.skill_path.resolve()
         if real.is_relative_to(old.folder) or is_built_in(real):
             return suite.skill_path
@@ -130,7 +137,7 @@ def _require_submodules(ref: str, old: Snapshot, todays: list[Path], suite: Suit
 
 def _require_files(plan: EvalPlan, ref: str, old: Snapshot, path: Path, skill: Skill) -> None:
     """Refuse a baseline that lacks some of its files. It would do badly, and any skill would look good beside it."""
-    if not plan.suite.settings.env.references:
+    if not plan.suite.settings.env.references or not (skill.files or skill.kind is SkillKind.SKILL):
         return
     linked = [os.path.normpath(name) for _, name in links(skill.body)]
     needed = [path.parent.resolve() / name for name in (*STANDARD_FOLDERS, *linked, *named_files(plan.suite.skill))]

@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.types import SkillKind
 from pytest_skillopt.formats.private import git_environment, mark_as_commit
 from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.embedded import is_there
 from pytest_skillopt.skills.folder import link_in
+from pytest_skillopt.skills.instructions import imports
 from pytest_skillopt.skills.references import file_text, is_document, paths_from
 
 _LINK, _SUBMODULE = "120000", "160000"
@@ -47,7 +50,7 @@ class Snapshot:
     def of(self, path: Path) -> Path | None:
         """The copy of a path of the working tree, if the commit has it."""
         copy = self.place_of(path.resolve())
-        return copy if copy and copy.exists() else None
+        return copy if copy and (copy.exists() or is_there(copy)) else None
 
     def add(self, place: Path) -> None:
         """Copy all that lies at or under this path of the copy, and all that its links lead to."""
@@ -62,15 +65,17 @@ class Snapshot:
             self.unavailable += submodule.unavailable
 
     def add_shared_files(self, skill_path: Path) -> bool:
-        """Copy what a skill of the copy names outside its folder. True if there was any."""
+        """Copy what a skill of the copy names and is not copied yet. True if there was any."""
         folder = skill_path.parent.resolve()
         asked: set[str] = set()
         while True:
             skill = read_skill(skill_path)
             texts = {name: file_text(data) or "" for name, data in skill.files.items() if is_document(name)}
             texts |= {name: link for name, data in skill.files.items() if (link := link_in(data))} | {"": skill.body}
-            named = {path for name, text in texts.items() for path in paths_from(text, posixpath.dirname(name))}
-            if not (new := {name for name in named if name.startswith("../")} - asked):
+            is_whole = skill.kind is SkillKind.SKILL  # Its folder is copied already.
+            find = paths_from if is_whole else imports
+            named = {path for name, text in texts.items() for path in find(text, posixpath.dirname(name))}
+            if not (new := {name for name in named if name.startswith("../") or not is_whole} - asked):
                 return bool(asked)
             asked |= new
             for name in new:

@@ -11,7 +11,7 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.core.types import SPLITS, Item, Skill
+from pytest_skillopt.core.types import SPLITS, Item, Skill, SkillKind
 from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
@@ -20,7 +20,8 @@ from pytest_skillopt.runs import load_manifest, load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, RESULT, RunFolder, stored_runs
 from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
 from pytest_skillopt.skills.document import read_document, read_skill, skill_name
-from pytest_skillopt.skills.folder import LIKE_A_TEST, without_private
+from pytest_skillopt.skills.embedded import file_of, name_in
+from pytest_skillopt.skills.folder import LIKE_A_TEST, with_files, without_private
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline
 from pytest_skillopt.suites.discovery import find_suites, suite_folders
@@ -135,15 +136,15 @@ def find_subject(given: str, paths: Sequence[Path], options: Options, registry: 
     elif run:
         run = None  # It was trained on another suite, so that run says nothing of this one.
     if not folders:
-        beside = [folder for folder in find_suites([path], registry.readers) if folder == path.parent]
+        beside = [folder for folder in find_suites([file_of(path)], registry.readers) if folder == path.parent]
         folders = beside or suite_folders([options.root], registry)
     return Subject(path, folders, run, note)
 
 
 def _require_one_skill(given: str, path: Path, paths: Sequence[Path]) -> None:
-    if not path.is_file():
+    if not file_of(path).is_file():
         raise InputError(f"{given}: no such skill. Name a skill's file, or a folder of suites.")
-    if path.suffix.lower() in _DATA_SUFFIXES:
+    if path.suffix.lower() in _DATA_SUFFIXES and not name_in(path):
         raise InputError(f"{given} holds items or settings, not a skill. Name a skill's file, or the suite's folder.")
     for other in paths:
         if other.name in SKILL_FILES and other != path:
@@ -268,6 +269,9 @@ def skill_for(suite: Suite, path: Path) -> Skill:
     if path.resolve() == suite.skill_path.resolve():
         return suite.skill
     skill = read_skill(path)
+    if suite.skill.kind is not SkillKind.SKILL:  # A draft of such a prompt may have any name.
+        imported = with_files(skill, suite.skill_path).files
+        skill = replace(skill, files=imported | (dict(skill.files) if skill.kind is suite.skill.kind else {}))
     run = run_holding(path)
     if not suite.settings.env.references:
         return replace(skill, files={})

@@ -23,8 +23,9 @@ from pytest_skillopt.gate.must_pass import unproven
 from pytest_skillopt.runs import load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, INITIAL_SKILL, SCORED_FILES, RunFolder, file_hashes
 from pytest_skillopt.runs.trained_skill import best_skill, scored_skill
-from pytest_skillopt.skills.document import changed_files, read_document, read_skill
+from pytest_skillopt.skills.document import as_saved, changed_files, read_document, read_skill
 from pytest_skillopt.skills.edits import unified_diff
+from pytest_skillopt.skills.embedded import file_of
 from pytest_skillopt.skills.folder import with_files
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, encoded, read_baseline, require_replaceable
@@ -52,6 +53,7 @@ class Promotion:
         self._scored = scored_skill(run, self._files)
         self.best = best_skill(run, self._files)
         self._edited = self.best.fingerprint != self._scored.fingerprint
+        self.best = as_saved(self.best, self.skill_path)[1]
         require_replaceable(self.baseline_path)
 
     def _files_of(self, skill: Skill) -> dict[str, bytes]:
@@ -69,7 +71,7 @@ class Promotion:
     @property
     def paths(self) -> list[Path]:
         """The skill's files that would change."""
-        own = [self.skill_path] if self.current.text != self.best.text else []
+        own = [file_of(self.skill_path)] if self.current.text != self.best.text else []
         return own + [self.skill_path.parent / name for name in changed_files(self.current, self.best)]
 
     def objections(self) -> list[str]:
@@ -136,7 +138,7 @@ class Promotion:
         backup.mkdir(parents=True)
         if self.baseline_path.is_file():
             back_up_baseline(self.baseline_path, backup / self.baseline_path.name, self.skill_path)
-        contents = {self.skill_path.name: self.best.encode()}
+        contents = {file_of(self.skill_path).name: as_saved(self.best, self.skill_path)[0]}
         contents |= {name: self.best.files[name] for name in changed_files(self.current, self.best)}
         # Every copy is made before the first file is replaced.
         for name in contents:

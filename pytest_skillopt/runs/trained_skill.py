@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import to_inside
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.runs.folder import (
@@ -23,8 +24,9 @@ from pytest_skillopt.runs.folder import (
     file_hashes,
 )
 from pytest_skillopt.runs.loading import load_manifest
-from pytest_skillopt.skills.document import changed_files, read_document
+from pytest_skillopt.skills.document import as_saved, changed_files, read_document
 from pytest_skillopt.skills.edits import patch
+from pytest_skillopt.skills.embedded import file_of, name_in
 
 SKILL_FILE = "SKILL.md"
 
@@ -33,10 +35,20 @@ def write_best(run: RunFolder, first: Skill, best: Skill, skill_path: Path) -> N
     changed = changed_files(first, best)
     run.write(BEST_SKILL, best.encode())
     run.write(SCORED_SKILL, best.encode())
-    run.write("diff.patch", patch(first, best, skill_path.name))
+    run.write("diff.patch", _patch(first, best, skill_path))
     run.write_files(FIRST_FILES, {name: first.files[name] for name in changed})
     run.write_files(SCORED_FILES, {name: best.files[name] for name in changed})
     write_folder(run, BEST_FOLDER, best, skill_path)
+
+
+def _patch(first: Skill, best: Skill, skill_path: Path) -> bytes:
+    """For an embedded prompt it is a patch to the file that holds it, unless that has since lost the string."""
+    if name_in(skill_path):
+        with suppress(InputError):
+            files = (as_saved(skill, skill_path)[0].decode("latin-1") for skill in (first, best))
+            before, after = (Skill(text, encoding="latin-1") for text in files)
+            return patch(before, after, file_of(skill_path).name)
+    return patch(first, best, skill_path.name)
 
 
 def write_folder(run: RunFolder, name: str, skill: Skill, skill_path: Path) -> None:

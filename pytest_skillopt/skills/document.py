@@ -12,6 +12,7 @@ from pathlib import Path
 from pytest_skillopt.core.decoding import decode
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Skill
+from pytest_skillopt.skills.embedded import name_in, read_prompt, with_prompt
 from pytest_skillopt.skills.folder import with_files
 from pytest_skillopt.skills.references import reference_texts
 
@@ -42,7 +43,9 @@ def read_skill(path: Path) -> Skill:
 
 
 def read_document(path: Path) -> Skill:
-    """The skill's own file alone."""
+    """The skill's own file alone, or the string that `FILE::NAME` names."""
+    if name_in(path):
+        return parse_skill(read_prompt(path))
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode) or status.st_size > MOST_BYTES:
@@ -58,6 +61,14 @@ def read_document(path: Path) -> Skill:
         # The file stops at the closing dashes, and a body must start on a line of its own.
         skill = replace(skill, frontmatter=skill.frontmatter + skill.newline)
     return skill
+
+
+def as_saved(skill: Skill, path: Path) -> tuple[bytes, Skill]:
+    """What the file must hold for `path` to be this skill, and the skill as it is then read back."""
+    if not name_in(path):
+        return skill.encode(), skill
+    data, text = with_prompt(path, skill.text)
+    return data, replace(parse_skill(text), files=skill.files)
 
 
 def skill_name(skill: Skill) -> str:

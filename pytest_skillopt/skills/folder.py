@@ -11,9 +11,11 @@ from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import from_inside
-from pytest_skillopt.core.types import Skill
+from pytest_skillopt.core.types import Skill, SkillKind
 from pytest_skillopt.formats.paths import confined, project_root
 from pytest_skillopt.formats.private import IGNORED, Privacy
+from pytest_skillopt.skills.embedded import name_in
+from pytest_skillopt.skills.instructions import is_instructions
 from pytest_skillopt.skills.references import STANDARD_FOLDERS, files_named
 
 MOST_BYTES = 32 * 1024 * 1024
@@ -48,13 +50,19 @@ _OF_A_RUN = {"manifest.json", "config.yaml", "logs"}
 _LINK_AS_TEXT = re.compile(rb"\.\./[\w./ -]{1,250}")
 
 
+def kind_of(path: Path) -> SkillKind:
+    if name_in(path):
+        return SkillKind.EMBEDDED
+    return SkillKind.INSTRUCTIONS if is_instructions(path) else SkillKind.SKILL
+
+
 def with_files(skill: Skill, path: Path) -> Skill:
     """The skill with the files that it has if it lies at `path`.
 
     A prompt that is not called SKILL.md may lie among any files, so it has only those that it names.
     """
-    folder = _Folder(path)
-    files = files_named(skill.body, folder)
+    folder, skill = _Folder(path), replace(skill, kind=kind_of(path))
+    files = files_named(skill.body, skill.kind, folder)
     if path.name.lower() == "skill.md":
         files |= folder.read((name for name in folder.under("") if name not in files), needed=False)
     left_out = {name: why for name, why in sorted(folder.left_out.items()) if name not in files}

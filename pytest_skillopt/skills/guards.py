@@ -6,10 +6,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_skillopt.core.types import Edit, Item, Skill
+from pytest_skillopt.core.types import Edit, Item, Skill, SkillKind
 from pytest_skillopt.skills.document import document
 from pytest_skillopt.skills.edits import EditReport, apply_edits
 from pytest_skillopt.skills.references import is_script, links, named_paths, readable_references
+from pytest_skillopt.skills.variables import template_objection, vars_of
 
 _LINK = re.compile(r"(?<![\w-])(?:references|scripts)/[\w./-]*\w")
 #: What a host fills in before the model reads the skill: $ARGUMENTS, ${VAR}, {{ name }}, {name} and !`command`.
@@ -74,6 +75,7 @@ class Guards:
         )
         self._own_terms = _training_terms(own_text)
         self._own_text = own_text
+        self._vars = {name for item in train for name in vars_of(item)}
 
     def fits(self, skill: Skill) -> bool:
         return len(skill.body) <= max(self.max_chars, self._initial_chars)
@@ -135,6 +137,9 @@ class Guards:
             return f"it adds a character that the file's encoding, {after.encoding}, cannot hold"
         if lost := set(_PLACEHOLDER.findall(before.body)) - set(_PLACEHOLDER.findall(after.body)):
             return f"it removes the placeholder {min(lost)}"
+        is_embedded = self._initial.kind is SkillKind.EMBEDDED
+        if objection := template_objection(before.body, after.body, self._vars, is_embedded=is_embedded):
+            return objection
         if talk := _training_terms(after.body) - _training_terms(before.body) - self._own_terms:
             return f"it speaks of the training process ({min(talk)!r})"
         old, new = ((skill.body, _words(skill.body)) for skill in (before, after))

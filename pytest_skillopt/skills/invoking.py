@@ -68,7 +68,9 @@ def in_one_folder(skill: Skill) -> Skill:
             for start in (home, ""):
                 name = posixpath.normpath(posixpath.join(start, path))
                 if any(f"{file}/".startswith(f"{name}/") for file in outside) and name.strip("./"):
-                    return posixpath.relpath(f"/{to_inside(name)}", f"/{to_inside(start)}") + match[0][len(path) :]
+                    way = posixpath.relpath(f"/{to_inside(name)}", f"/{to_inside(start)}")
+                    # Gemini CLI takes no @import that starts with an underscore.
+                    return "./" * text.endswith("@", 0, match.start()) + way + match[0][len(path) :]
             return match[0]
 
         return _UPWARDS.sub(moved, text)

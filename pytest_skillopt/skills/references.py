@@ -10,9 +10,10 @@ from typing import Protocol
 from urllib.parse import unquote
 
 from pytest_skillopt.core.decoding import decode
-from pytest_skillopt.core.types import Skill
+from pytest_skillopt.core.types import Skill, SkillKind
 from pytest_skillopt.formats.private import SETTINGS_NAME
 from pytest_skillopt.skills.description import Description
+from pytest_skillopt.skills.instructions import MOST_HOPS, imports
 
 #: References are shown to a chat model in the order of their names, as long as they fit in this many characters.
 MOST_SHOWN = 200_000
@@ -59,10 +60,16 @@ def _paths_in(line: str) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def named_paths(text: str) -> set[str]:
+@lru_cache(maxsize=512)  # Each version of a skill has the same documents.
+def _link_paths(text: str) -> frozenset[str]:
+    return frozenset(path for _, path in links(text))
+
+
+@lru_cache(maxsize=512)
+def named_paths(text: str) -> frozenset[str]:
     """Every file or folder that the text may name: in a link, in backticks, in code or in a sentence."""
     words = (word.rstrip(".") for word in _PATH.findall(text))
-    return {path for _, path in links(text)} | {word for word in words if "." in word or "/" in word}
+    return _link_paths(text) | {word for word in words if "." in word or "/" in word}
 
 
 def is_script(name: str, data: bytes) -> bool:
@@ -102,7 +109,25 @@ class _Held:
         return {name: self._files[name] for name in names}
 
 
-def files_named(body: str, tree: Tree) -> dict[str, bytes]:
+def files_named(body: str, kind: SkillKind, tree: Tree) -> dict[str, bytes]:
+    if kind is SkillKind.EMBEDDED:
+        return {}
+    return _imported(body, tree) if kind is SkillKind.INSTRUCTIONS else _linked(body, tree)
+
+
+def _imported(body: str, tree: Tree) -> dict[str, bytes]:
+    """An instruction file speaks of the whole repository, and an agent loads only its `@path` imports."""
+    files: dict[str, bytes] = {}
+    texts = {"": body}
+    for _ in range(MOST_HOPS):
+        paths = {path for name, text in texts.items() for path in imports(text, posixpath.dirname(name))}
+        new = tree.read(sorted(set(filter(None, map(tree.find, paths))) - files.keys()))
+        files |= new
+        texts = {name: file_text(data) or "" for name, data in new.items()}
+    return dict(sorted(files.items()))
+
+
+def _linked(body: str, tree: Tree) -> dict[str, bytes]:
     """references/, scripts/, assets/, the files that the body names, and those that its documents name in turn."""
     wanted = {name for top in STANDARD_FOLDERS for name in tree.under(top) if not _HIDDEN.search(name)}
     files: dict[str, bytes] = {}
@@ -110,7 +135,9 @@ def files_named(body: str, tree: Tree) -> dict[str, bytes]:
     texts = {"": body}
     while texts:
         for name, text in texts.items():
-            wanted |= _named_in(text, posixpath.dirname(name), tree)
+            named = _named_in(text, posixpath.dirname(name), tree)
+            # The skill's own README is for people, and links to the project round it.
+            wanted |= {each for each in named if not each.startswith("../")} if name.lower() == "readme.md" else named
         new = tree.read(sorted(wanted - asked))
         asked |= wanted
         files |= new
@@ -122,12 +149,12 @@ def files_named(body: str, tree: Tree) -> dict[str, bytes]:
 def named_files(skill: Skill) -> dict[str, bytes]:
     """Those of the skill's files that an agent is led to."""
     body = skill.source.body if isinstance(skill, Description) else skill.body
-    return {name: skill.files[name] for name in _names_among(body, tuple(skill.files.items()))}
+    return {name: skill.files[name] for name in _names_among(body, skill.kind, tuple(skill.files.items()))}
 
 
 @lru_cache(maxsize=64)  # Every rollout asks.
-def _names_among(body: str, files: tuple[tuple[str, bytes], ...]) -> tuple[str, ...]:
-    return tuple(files_named(body, _Held(dict(files))))
+def _names_among(body: str, kind: SkillKind, files: tuple[tuple[str, bytes], ...]) -> tuple[str, ...]:
+    return tuple(files_named(body, kind, _Held(dict(files))))
 
 
 def paths_from(text: str, home: str) -> set[str]:
@@ -138,20 +165,26 @@ def paths_from(text: str, home: str) -> set[str]:
     for path in named_paths(text) | modules:
         for start in {"", home}:  # A path may start at either.
             name = posixpath.normpath(posixpath.join(start, path))
-            if name.strip("./"):
+            # Read from the skill's folder, a document's ../README.md would be the repository's and not the skill's.
+            if name.strip("./") and (start == home or not _is_above(posixpath.dirname(name))):
                 found.add(name + "/" * ("/" in path and "/" not in name))
     return found
 
 
+def _is_above(folder: str) -> bool:
+    return bool(folder) and not folder.strip("./")
+
+
 def _named_in(text: str, home: str, tree: Tree) -> set[str]:
     named, found = named_paths(text), set()
-    for path in paths_from(text, home):
+    linked = {posixpath.normpath(posixpath.join(home, path)) for path in _link_paths(text)}
+    # A page in a folder above the skill's speaks of the whole project, so its mere mentions do not count.
+    for path in linked if _is_above(home) else paths_from(text, home):
         if name := tree.find(path.rstrip("/")):
             found.add(name)
         elif "/" in path:
             found.update(inner for inner in tree.under(path.rstrip("/")) if _comes_with_its_folder(inner, named))
     # A skill may well tell its user to edit config.json or .gitignore, and mean the user's own.
-    linked = {posixpath.normpath(posixpath.join(home, path)) for _, path in links(text)}
     return {name for name in found if name in linked or not (_HIDDEN.search(name) or _is_settings(name))}
 
 
@@ -178,7 +211,7 @@ def readable_references(skill: Skill) -> dict[str, str]:
     texts = {}
     for name, data in named_files(skill).items():
         top = name.partition("/")[0]
-        if top == "scripts" or (top == "assets" and name not in skill.body):
+        if skill.kind is SkillKind.SKILL and (top == "scripts" or (top == "assets" and name not in skill.body)):
             continue
         text = file_text(data)
         if text is not None:

@@ -18,6 +18,7 @@ from pytest_skillopt.core.types import Place
 from pytest_skillopt.formats.paths import confined, named, project_root
 from pytest_skillopt.formats.values import Record, as_list, as_text, field, fold, plain
 from pytest_skillopt.formats.yaml_text import parse_yaml
+from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.suites import upstream
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.files import read_document
@@ -122,7 +123,9 @@ def _located(key: str, entry: Entry, folder: Path, project: Path) -> str | list[
     above = [parent for parent in start.parents if entry.file and parent.is_relative_to(project)]
     found = []
     for name in (as_text(each, key).replace("\\", "/") for each in as_list(entry.value)):
-        base = next((base for base in (folder, start, *above) if os.path.lexists(base / name)), folder)
+        base = next((base for base in (folder, start, *above) if os.path.lexists(file_of(base / name))), folder)
+        if entry.file and name_in(Path(name)):  # Its file may be a link.
+            confined(file_of(Path(name)), base, project, entry.source)
         # A flag is the user's own word, so it may point anywhere.
         path = confined(name, base, project, entry.source) if entry.file else base / os.path.expanduser(name)  # noqa: PTH111
         found.append(name if base == folder and not name.startswith("~") else relative(path, folder.resolve()))

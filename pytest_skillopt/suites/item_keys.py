@@ -29,6 +29,7 @@ FIELDS = {
     "expected": ("expected", "expected_answer", "answer"),
     "ignore_case": ("ignore_case",),
     "mocks": ("mocks",),
+    "vars": ("vars",),
 }
 COLUMNS = (*(name for names in FIELDS.values() for name in names), "contains", "not_contains", "regex", "grader")
 _OFTEN_MISSPELT = (

@@ -55,6 +55,7 @@ from pytest_skillopt.suites.prose import parse_assertions
 from pytest_skillopt.suites.reading import Reading
 from pytest_skillopt.suites.splits import own_split
 from pytest_skillopt.suites.turns import read_turns, read_user
+from pytest_skillopt.suites.variables import read_vars, with_vars_filled
 
 _DESCRIBED = "The answer does what this describes: "
 #: The key in `Item.extra` of the reason that a whole item cannot be run.
@@ -140,6 +141,7 @@ class ItemFiles:
             mocks = cache(partial(self._mocks, values.field(around, "mocks"), start))
             if not self.foreign:
                 mocks()  # So that a fault in them is told once, and not for each item.
+            shared_vars = read_vars(values.field(around, "vars"))
             for entry, place in entries:
                 if self.foreign and is_trigger_case(entry):
                     self.reading.warn(f"{path}: its should_trigger cases are left out. Move them to a trigger set.")
@@ -147,7 +149,7 @@ class ItemFiles:
                     continue
                 label = values.field(entry, *FIELDS["id"])
                 with self.reading.problems.at(place if label is None else f"{place}: item {str(label)[:80]!r}"):
-                    own, item = self._item(entry, place, shared, mocks, ignore_case)
+                    own, item = self._item(entry, place, shared, mocks, shared_vars, ignore_case)
                     if own and split not in ("all", own):
                         raise ValueError(f"its split is {own}, but it lies in the {split} split. Move it")
                     self.splits.setdefault(own or split, []).append(item)
@@ -161,7 +163,13 @@ class ItemFiles:
         return read_mocks(given, place, load)
 
     def _item(
-        self, entry: Any, place: Place, shared: list[Check], mocks: Callable[[], list[Mock]], ignore_case: Any
+        self,
+        entry: Any,
+        place: Place,
+        shared: list[Check],
+        mocks: Callable[[], list[Mock]],
+        shared_vars: dict[str, Any],
+        ignore_case: Any,
     ) -> tuple[str, Item]:
         if not isinstance(entry, dict):
             raise ValueError(f'{str(entry)[:40]!r} is not an item. Write an object with "id", "prompt" and "checks"')
@@ -194,8 +202,9 @@ class ItemFiles:
             mark_read(entry, *extra)
         if (ignore_case := known.get("ignore_case", ignore_case)) is not None:
             checks = with_ignore_case(checks, as_flag(ignore_case, '"ignore_case"'))
+        own_vars = read_vars(known.get("vars"))
         images = [as_text(name, "an image") for name in _names(known.get("images"))]
-        name = as_id(known.get("id")) or self._ids.of(context, prompt, *chat.earlier, *user.values())
+        name = as_id(known.get("id")) or self._ids.of(context, prompt, *chat.earlier, *user.values(), *own_vars.items())
         item = Item(
             id=name,
             prompt=prompt,
@@ -207,6 +216,7 @@ class ItemFiles:
             extra={**extra, MOCKS: own} if (own := merged(declared, name)) else extra,
             place=place,
         )
+        item = with_vars_filled(item, {**shared_vars, **own_vars})
         if reason := skip_reason(known.get("skip")) or unsent or unusable:
             return own_split(known.get("split")), skipped(replace(item, checks=checks or (NO_ASSERTIONS,)), reason)
         return own_split(known.get("split")), self._attached(item, _names(known.get("files")), images)

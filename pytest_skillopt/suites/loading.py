@@ -21,6 +21,7 @@ from pytest_skillopt.formats.encodings import note_kept_files, noting_encodings
 from pytest_skillopt.formats.paths import confined, project_root
 from pytest_skillopt.formats.text import noting_reads
 from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.instructions import USUAL_NAMES
 from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.checkers import add_checkers
@@ -35,6 +36,7 @@ from pytest_skillopt.suites.skill_files import left_out_warnings, without_tests
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
 from pytest_skillopt.suites.trigger_sets import trigger_files, unread_trigger_set
 from pytest_skillopt.suites.unsplit import divide_unsplit
+from pytest_skillopt.suites.variables import with_every_var
 
 
 def load_suites(
@@ -92,6 +94,7 @@ def _read_suite(folder: Path, registry: Registry, overrides: Sequence[str], prob
     with noting_reads() as read:
         splits, unsplit, trained_on = _splits(folder, settings, readers, registry, problems)
         splits = add_checkers(splits, folder, skill, problems)
+    splits = with_every_var(splits, skill, skill_path, problems)
     items = [item for split in splits.values() for item in split]
     validation.note_skips(items, problems)
     validation.note_unused_options(items, problems)
@@ -116,12 +119,16 @@ def find_skill(folder: Path, settings: Settings, readers: Sequence[Reader] = ())
     if settings.env.skill_init:
         return folder / settings.env.skill_init
     offered = (reader.skill_for(folder) for reader in readers if isinstance(reader, Layout))
-    path = skill_in(folder) or next(filter(None, offered), None)
+    path = skill_in(folder) or next(filter(None, offered), None) or _instructions_in(folder)
     if path is None:
         raise InputError(f"{folder}: the suite has no skill. Add SKILL.md, or set env.skill_init in {CONFIG_FILE}.")
     if path.is_symlink():
         confined(path.name, path.parent, project_root(folder), str(path))
     return path
+
+
+def _instructions_in(folder: Path) -> Path | None:
+    return next((folder / name for name in USUAL_NAMES if (folder / name).is_file()), None)
 
 
 def _configure(

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.types import Place, Skill
+from pytest_skillopt.core.types import Place, Skill, SkillKind
 from pytest_skillopt.formats.values import Record
 from pytest_skillopt.formats.yaml_text import parse_yaml
 from pytest_skillopt.skills.description import MOST_CHARS
@@ -26,6 +26,8 @@ def skill_advice(path: Path, skill: Skill) -> Iterator[str]:
         yield from _frontmatter(path, skill)
         if (lines := skill.body.count("\n")) > _MOST_LINES:
             yield f"{path}: the body has {lines:,} lines. The Agent Skills spec advises under {_MOST_LINES}."
+    if skill.kind is SkillKind.EMBEDDED:
+        return
     first_line = len(skill.frontmatter.lstrip("\ufeff").splitlines()) + 1
     seen = set()
     for index, name in links(skill.body):

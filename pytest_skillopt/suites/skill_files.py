@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.core.types import Item, Skill
+from pytest_skillopt.core.types import Item, Skill, SkillKind
 from pytest_skillopt.skills.folder import LIKE_A_TEST
 from pytest_skillopt.skills.references import (
     MOST_SHOWN,
@@ -48,7 +48,8 @@ def left_out_warnings(skill: Skill, path: Path) -> Iterator[str]:
     for name, why in skill.left_out.items():
         if why != LIKE_A_TEST:
             by_reason.setdefault(why, []).append(name)
-    for name in dict.fromkeys(posixpath.normpath(name) for _, name in links(skill.body)):
+    linked = links(skill.body) if skill.kind is SkillKind.SKILL else ()
+    for name in dict.fromkeys(posixpath.normpath(name) for _, name in linked):
         is_explained = name in skill.files or name.startswith(tuple(skill.left_out))
         file = path.parent / name
         if not is_explained and _is_a_test_file(file, path, skill):

@@ -65,13 +65,15 @@ def test_links_and_parent_paths_are_followed_within_the_project(desk, tmp_path):
     write(desk, "../other/SKILL.md", "../other/items.json", "../unrelated.md", "deep.md")
     desk.write("../shared/a.md", "On to [b](b.md).")
     desk.write("../README.md", "[More](unrelated.md)")
+    desk.write("../DESIGN.md", "The project has unrelated.md and rules/.")
+    desk.write("../rules/c.md", "Back to ../unrelated.md.")
     desk.write("wide.md", "[Deep](deep.md)".encode("utf-16"))
     desk.write("assets/e.md", "../../e.md")  # A link as git checks it out on Windows.
     desk.write("assets/loop.md", "../assets/loop.md")
     body = (
         "[a](../shared/a.md) ${CLAUDE_SKILL_DIR}/../lib/d.md ../../outside.md ../other/items.json ../README.md wide.md"
     )
-    desk.write("SKILL.md", SKILL + body)
+    desk.write("SKILL.md", f"{SKILL}{body} ../DESIGN.md")
     (desk.path / "references").symlink_to("../rules")
     (desk.path / "references/round").symlink_to("../rules")
     (desk.path / "up").symlink_to("..")
@@ -79,7 +81,7 @@ def test_links_and_parent_paths_are_followed_within_the_project(desk, tmp_path):
     (desk.path / "assets/far.md").symlink_to(tmp_path / "outside.md")
     suite = desk.load()
     shared = {"../README.md", "../lib/d.md", "../shared/a.md", "../shared/b.md", "assets/e.md", "references/c.md"}
-    assert set(suite.skill.files) == {*shared, "deep.md", "wide.md"}
+    assert set(suite.skill.files) == {*shared, "../DESIGN.md", "deep.md", "wide.md"}
     assert shared <= suite.skill.shared
     assert suite.skill.files["assets/e.md"] == b"Text of e.md"
     assert "Text of deep.md" in system_prompt(suite.skill)

@@ -18,6 +18,7 @@ from pytest_skillopt.importers.promptfoo.reader import config_overrides
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report.wording import some
 from pytest_skillopt.skills.document import read_skill
+from pytest_skillopt.skills.embedded import file_of
 from pytest_skillopt.suites.advice import item_advice, size_advice
 from pytest_skillopt.suites.baseline import BASELINE_FILE, read_baseline
 from pytest_skillopt.suites.code import exec_warnings
@@ -79,7 +80,7 @@ def _reports(paths: Sequence[Path], folders: Sequence[Path], registry: Registry,
     for folder, name in zip(folders, suite_names(folders), strict=True):
         suite, problems = inspect_suite(folder, registry, overrides)
         is_marked = overrides or config_in(folder) or any(reader.claims(folder) for reader in registry.readers)
-        if not is_marked and suite.skill_path.exists():
+        if not is_marked and file_of(suite.skill_path).exists():
             continue  # It is a skill alone, which is reported below.
         if (baseline := folder / BASELINE_FILE).exists():
             try:

@@ -32,7 +32,7 @@ class EnvSettings(Section):
     max_steps: PositiveInt = key(50, "ALFWorld: the most commands in a game.")
 
     #: Paths are relative to the suite's folder once the settings are loaded.
-    skill_init: str = key("", "The skill's file, if it is not the suite's `SKILL.md`.")
+    skill_init: str = key("", "The skill's file, if it is not the suite's `SKILL.md`, or [`FILE::NAME`](prompts.md).")
     data_path: str = key("", "One file of items, or a folder of them.")
     split_dir: str = key("", "The folder that holds `train/`, `val/` and `test/`, if it is not the suite's.")
     data_root: str = key("", "For a table or benchmark: a folder in which to look for the files that rows name.")
