@@ -25,9 +25,9 @@ from pytest_skillopt.core.calls import ModelSpec, Reply
 from pytest_skillopt.core.errors import CallError, Fault, InputError, Stopped, StopReason, timed_out
 from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.text import digest, one_line, redact, slug
-from pytest_skillopt.core.types import Skill
+from pytest_skillopt.core.types import Skill, SkillKind
 from pytest_skillopt.models.prices import listed_cost
-from pytest_skillopt.skills.document import skill_name
+from pytest_skillopt.skills.document import skill_name, system_prompt
 from pytest_skillopt.skills.invoking import arguments_in
 
 VERSION_SECONDS = 120
@@ -49,6 +49,8 @@ class AgentCli(Program):
     program: ClassVar[str]
     #: Where it looks for a project's skills.
     skills_folder: ClassVar[str]
+    #: Where it looks for a project's instructions.
+    instructions_file: ClassVar[str] = "AGENTS.md"
     #: The tool that loads a skill, if it does not simply read the file.
     skill_tool: ClassVar[str] = ""
     #: It hides from the model a skill that has `disable-model-invocation`.
@@ -152,7 +154,17 @@ class AgentCli(Program):
             text = _frontmatter(skill) + skill.text.removeprefix(skill.frontmatter)
             for path, content in {**skill.files, "SKILL.md": text.encode(errors="replace")}.items():
                 files[f"{self.skills_folder}/{name}/{path}"] = content
-        return files | dict(self.settings_files(task))
+        return files | self._instructions(task) | dict(self.settings_files(task))
+
+    def _instructions(self, task: Task) -> dict[str, bytes]:
+        """An instruction file, under the name that this CLI reads, with its imports."""
+        skill = task.skill
+        if skill.kind is not SkillKind.INSTRUCTIONS or not skill.text:
+            return {}
+        # A CLAUDE.md may import the AGENTS.md whose place it takes here.
+        text = system_prompt(skill) if self.instructions_file in skill.files else skill.body
+        imported = {name: data for name, data in skill.files.items() if name not in task.files}
+        return imported | {self.instructions_file: text.encode(errors="replace")}
 
     @contextmanager
     def workspace(self, *seeds: Mapping[str, bytes]) -> Iterator[Workspace]:
@@ -180,7 +192,7 @@ class AgentCli(Program):
 
     async def turn(self, turn: Turn) -> Transcript:
         task = turn.task
-        told = task.skill if task and task.skill.text and task.rivals is None else None
+        told = task.skill if task and _skills(task) and task.rivals is None else None
         is_called = self.takes_commands and task and arguments_in(turn.prompt, task.skill) is not None
         if told and not is_called:
             turn = replace(turn, prompt=f"Use the {self.mention(told)} skill.\n\n{turn.prompt}")
@@ -246,7 +258,8 @@ def installed_name(skill: Skill) -> str:
 
 def _skills(task: Task) -> dict[str, Skill]:
     """By name, the one under test first."""
-    return {installed_name(skill): skill for skill in (task.skill, *(task.rivals or ())) if skill.text}
+    skills = (skill for skill in (task.skill, *(task.rivals or ())) if skill.kind is not SkillKind.INSTRUCTIONS)
+    return {installed_name(skill): skill for skill in skills if skill.text}
 
 
 def _frontmatter(skill: Skill) -> str:

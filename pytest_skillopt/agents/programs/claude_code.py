@@ -29,6 +29,7 @@ _NO_LOGIN = re.compile(r"(?i)not logged in|(invalid|missing) api key")
 class ClaudeCode(AgentCli):
     program = "claude"
     skills_folder = ".claude/skills"
+    instructions_file = "CLAUDE.md"
     skill_tool = "Skill"
     hides_manual_skills = True
     takes_commands = True

@@ -19,6 +19,7 @@ _SIGN_IN = (".gemini/oauth_creds.json", ".gemini/google_accounts.json", ".gemini
 class Gemini(AgentCli):
     program = "gemini"
     skills_folder = ".gemini/skills"
+    instructions_file = "GEMINI.md"
     skill_tool = "activate_skill"
     prefixes = ("GEMINI_", "GOOGLE_")
     maker = "google"

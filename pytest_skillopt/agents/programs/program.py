@@ -29,7 +29,7 @@ from pytest_skillopt.core.errors import CallError, InputError
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.paths import WINDOWS
 from pytest_skillopt.core.text import clip, digest, redact
-from pytest_skillopt.core.types import Rollout, Skill, conversation_text
+from pytest_skillopt.core.types import Rollout, Skill, SkillKind, conversation_text
 
 MOST_OUTPUT = 32 << 20
 STEP_CHARS, ERROR_CHARS = 16_000, 400
@@ -60,6 +60,7 @@ class Task:
     def request(self, turns: Sequence[str], attempt: Attempt) -> Request:
         rivals = None if self.rivals is None else [rival.text for rival in self.rivals]
         more = [*self.readable, self.network, *self.mocks] if self.readable or self.network or self.mocks else []
+        more += [self.skill.kind] if self.skill.kind is SkillKind.INSTRUCTIONS else []
         key = digest(self.skill.fingerprint, dict(self.files), self.allow_exec, list(self.arguments), rivals, *more)
         messages = tuple({"role": "user", "content": text} for text in turns)
         return Request("", messages, data={"task": key}, salt=attempt.salt, fresh=attempt.fresh, hints={"task": self})

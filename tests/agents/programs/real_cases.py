@@ -14,7 +14,7 @@ import pytest
 
 from pytest_skillopt.agents.workspace import Workspace
 from pytest_skillopt.core.errors import InputError, Stopped
-from pytest_skillopt.core.types import Check, Item, Skill, Status
+from pytest_skillopt.core.types import Check, Item, Skill, SkillKind, Status
 from tests.agents.test_mocks import mocked
 from tests.harvest.reading import read, said
 from tests.support.acting import SKILL, MemoryBroker, roll_out
@@ -99,6 +99,17 @@ def test_the_tool_loops_mocks_and_checks_hold(cli):
 def test_with_no_skill_the_personal_copy_does_not_answer(cli):
     cli.play(cli.load("notes"), cli.read(cli.home / ".agents/skills/notes/SKILL.md"), "Done.")
     assert act(cli, skill=Skill("")).hard
+    assert_no_decoy(cli)
+
+
+def test_an_instruction_file_is_in_the_first_request_and_the_task_is_bare(cli):
+    cli.play("Done.")
+    rules = Skill("Sign as Tern.\n\n@../tone.md\n", files={"../tone.md": b"Never shout."}, kind=SkillKind.INSTRUCTIONS)
+    outcome = act(cli, skill=rules)
+    first = cli.server.asked[0].text
+    assert (outcome.hard, outcome.rollout.trajectory) == (1, ())
+    assert ("Sign as Tern." in first, "candidate skill" in first) == (True, False)
+    assert "Never shout." in first or cli.name != "gemini"
     assert_no_decoy(cli)
 
 
