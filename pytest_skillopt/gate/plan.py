@@ -271,7 +271,7 @@ def skill_for(suite: Suite, path: Path) -> Skill:
     skill = read_skill(path)
     if suite.skill.kind is not SkillKind.SKILL:  # A draft of such a prompt may have any name.
         imported = with_files(skill, suite.skill_path).files
-        skill = replace(skill, files=imported | (dict(skill.files) if skill.kind is suite.skill.kind else {}))
+        skill = replace(skill, files={**imported, **(skill.files if skill.kind is suite.skill.kind else {})})
     run = run_holding(path)
     if not suite.settings.env.references:
         return replace(skill, files={})

@@ -86,7 +86,7 @@ def _formatted(text: str, given: Mapping[str, Any], values: Mapping[str, str]) -
     """As `str.format`, which also halves doubled braces."""
     parts = []
     for literal, field, spec, _ in Formatter().parse(text):
-        if field not in values:
+        if field is None or field not in values:
             parts += [literal, f"{{{field}}}" if field else ""]
             continue
         value = values[field]
