@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +15,7 @@ from pytest_skillopt.agents.workspace import fresh_workspace
 from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item, Status
-from tests.support.acting import SKILL, playing, roll_out
+from tests.support.acting import SKILL, MemoryBroker, playing, roll_out
 from tests.support.project import OPENAI
 from tests.support.suites import Folder, item, project_with_a_skill
 
@@ -219,3 +220,31 @@ def test_a_server_that_cannot_start_is_an_error_and_none_starts_without_permissi
     settings = Settings.model_validate({"agent": {"mcp_servers": broken}})
     with pytest.raises(InputError, match="skillopt-allow-exec"):
         ToolLoop().require(Setup("eval", SKILL, [], settings, SimpleNamespace(calls_tools=True), False))
+
+
+PROGRAM = """
+import json, os, pathlib, subprocess, sys
+log = pathlib.Path("log.txt")
+ran = subprocess.run(["gh", "issue", "view", "7"], capture_output=True, text=True)
+log.write_text((log.read_text() if log.exists() else "") + f"{ran.returncode} {ran.stdout}")
+print("Which?" if "A7" not in sys.stdin.read() else f"Done {len(json.loads(os.environ['SKILLOPT_MCP_SERVER']))}")
+"""
+
+
+def test_a_program_finds_the_mocks_and_converses_in_one_workspace(tmp_path, monkeypatch):
+    (tmp_path / "agent.py").write_text(PROGRAM)
+    monkeypatch.chdir(tmp_path)
+    target, broker = f"command:'{sys.executable}' agent.py", MemoryBroker()
+    checks = (
+        Check("contains", "Which?", turn=1),
+        Check("contains", "Done 2"),
+        Check("file_contains", "4 0 open", {"path": "log.txt"}),
+        Check("file_absent", ".skillopt-mocks/*"),
+        called("gh", times=2),
+    )
+    talking = Item("a", "Go.", checks, extra={"mocks": [ORDERS, GH], "turns": ["It is A7."]})
+    outcome, again = (roll_out(talking, target, broker=broker) for _ in range(2))
+    assert (outcome.status, again, broker.calls) == (Status.PASSED, outcome, 2), outcome.results
+
+    changed = replace(talking, extra={**talking.extra, "mocks": [ORDERS, {**GH, "replies": GH["replies"][1:]}]})
+    assert roll_out(changed, target, broker=broker).results[2].status is Status.FAILED

@@ -23,13 +23,15 @@ from pytest_skillopt.agents.mocks import MOCKS, Mock, Mocks, Served, mocks_of, s
 from pytest_skillopt.agents.processes import Finished, run_process
 from pytest_skillopt.agents.programs.changes import apply_changes, changes_since, state_of
 from pytest_skillopt.agents.programs.mocked_steps import with_mocked_calls
+from pytest_skillopt.agents.user import TURN_CHECKS, USER, User, most_turns, user_of
 from pytest_skillopt.agents.workspace import Workspace, fresh_workspace
 from pytest_skillopt.core.calls import ModelSpec, Provider, Reply, Request
 from pytest_skillopt.core.errors import CallError, InputError
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.paths import WINDOWS
+from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip, digest, redact
-from pytest_skillopt.core.types import Rollout, Skill, SkillKind, conversation_text
+from pytest_skillopt.core.types import Item, Rollout, Skill, SkillKind, conversation_text
 
 MOST_OUTPUT = 32 << 20
 STEP_CHARS, ERROR_CHARS = 16_000, 400
@@ -49,6 +51,9 @@ class Task:
     readable: Sequence[str] = ()
     network: bool = False
     mocks: Sequence[Mock] = ()
+    #: In a conversation that goes turn by turn: what each earlier run changed, and the steps so far.
+    changes: Sequence[Mapping[str, Any]] = ()
+    steps: Sequence[Mapping[str, Any]] = ()
 
     @classmethod
     def of(cls, attempt: Attempt, files: Mapping[str, bytes], rivals: Sequence[Skill] | None = None) -> Task:
@@ -62,6 +67,8 @@ class Task:
         more = [*self.readable, self.network, *self.mocks] if self.readable or self.network or self.mocks else []
         more += [self.skill.kind] if self.skill.kind is SkillKind.INSTRUCTIONS else []
         key = digest(self.skill.fingerprint, dict(self.files), self.allow_exec, list(self.arguments), rivals, *more)
+        if self.changes:
+            key = digest(key, self.changes, self.steps)
         messages = tuple({"role": "user", "content": text} for text in turns)
         return Request("", messages, data={"task": key}, salt=attempt.salt, fresh=attempt.fresh, hints={"task": self})
 
@@ -126,7 +133,9 @@ class Program(Provider):
         runs: list[Transcript] = []
         steps: list[Mapping[str, Any]] = []
         with self.workspace(task.files, self.installed(task)) as workspace:
-            before, mocks = state_of(workspace), Mocks(task.mocks)
+            for earlier_changes in task.changes:
+                apply_changes(earlier_changes, workspace)
+            before, mocks = state_of(workspace), Mocks(task.mocks, task.steps)
             try:
                 for message in request.messages:
                     steps += [said[-1], message] if said else []
@@ -169,7 +178,7 @@ class Program(Provider):
 
 
 class ProgramAgent(SessionAgent):
-    supports = (MOCKS,)
+    supports = (MOCKS, USER, TURN_CHECKS)
 
     def require(self, setup: Setup) -> None:
         if not isinstance(setup.target, Program):
@@ -178,6 +187,9 @@ class ProgramAgent(SessionAgent):
             user_turns(item)
         setup.target.require(setup)
 
+    def most_calls(self, item: Item, settings: Settings) -> int:
+        return most_turns(item, settings) if _goes_by_turns(item) else 1
+
     @asynccontextmanager
     async def session(self, attempt: Attempt) -> AsyncIterator[Rollout]:
         program, item = attempt.target.provider, attempt.item
@@ -185,16 +197,32 @@ class ProgramAgent(SessionAgent):
         task = Task.of(attempt, item.files)
         first, *rest = turns_as_text(item)
         opening = with_file_names(first, item) if program.names_files else first
-        reply = await attempt.target.ask(task.request([opening, *rest], attempt), lambda reply: reply)
+        user = User(attempt) if _goes_by_turns(item) else None
+        said: list[Mapping[str, Any]] = []
+        texts = [opening] if user else [opening, *rest]
         with fresh_workspace(item.files) as workspace:
-            apply_changes(reply.data["changes"], workspace)
-            yield Rollout(
-                reply.text,
-                tuple(reply.data["steps"]),
-                workspace=workspace.root,
-                turns=reply.data["turns"] or None,
-                tokens=reply.input_tokens + reply.output_tokens or None,
-            )
+            rollout = Rollout("", workspace=workspace.root)
+            while texts:
+                request = task.request([conversation_text(said, texts[0]), *texts[1:]], attempt)
+                reply = await attempt.target.ask(request, lambda reply: reply)
+                apply_changes(reply.data["changes"], workspace)
+                message = {"role": "user", "content": texts[0]}
+                rollout = replace(
+                    rollout,
+                    answer=reply.text,
+                    trajectory=(*rollout.trajectory, *([said[-1], message] if said else []), *reply.data["steps"]),
+                    turns=(rollout.turns or 0) + reply.data["turns"] or None,
+                    tokens=(rollout.tokens or 0) + reply.input_tokens + reply.output_tokens or None,
+                )
+                said += [message, {"role": "assistant", "content": reply.text}]
+                task = replace(task, changes=(*task.changes, reply.data["changes"]), steps=rollout.trajectory)
+                texts = [text] if user and (text := await user.answer(rollout)) else []
+            yield rollout
+
+
+def _goes_by_turns(item: Item) -> bool:
+    """Something happens between the program's runs, so each is a call of its own."""
+    return bool(user_of(item)) or any(check.turn for check in item.checks)
 
 
 def total(spent: Sequence[Reply]) -> Reply:
