@@ -49,7 +49,8 @@ class Leak:
 def _besides_text(item: Item, settings: Settings) -> object:
     """What else the target gets. Another agent than the usual two may read any extra key."""
     reads_extra = item.agent or settings.agent.name not in ("", "chat", "tools")
-    keys = item.extra.keys() - _OF_ITS_ORIGIN if reads_extra else item.extra.keys() & {"turns", "vars", "setup"}
+    given = {"turns", "vars", "setup", "mocks", "user"}
+    keys = item.extra.keys() - _OF_ITS_ORIGIN if reads_extra else item.extra.keys() & given
     extra = {key: value for key, value in item.extra.items() if key in keys}
     return frozenset(item.files.values()), digest(extra) if extra else ""
 

@@ -130,3 +130,13 @@ def test_what_cannot_be_played_is_an_error_in_our_files_and_a_skip_in_another_to
     path.unlink()
     folder.write("evals/evals.json", {"evals": [item("a", **keys), item("b")]})
     assert message in folder.items()[0].checks[0].skip
+
+
+def test_one_prompt_with_another_user_or_other_mocks_is_no_copy(folder):
+    same = {"prompt": "Where is my order?", "contains": "x"}
+    folder.write("train/items.json", [{"id": "a", **same, "user": BRIEF}])
+    folder.write("val/items.json", [{"id": "b", **same, "user": BRIEF, "mocks": [{"command": "gh"}]}])
+    folder.write("test/items.json", [{"id": "c", **same, "user": "You ordered a pump."}])
+    assert "the same as" not in str(folder.problems().obstacles)
+    folder.write("test/items.json", [{"id": "c", **same, "user": BRIEF}])
+    assert "the same as" in str(folder.problems().obstacles)
