@@ -21,6 +21,7 @@ MOUNT = "/workspace"
 _SYSTEM = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _ETC = (
     *("alternatives", "ld.so.cache", "passwd", "group", "nsswitch.conf", "fonts", "localtime", "mime.types"),
+    "libreoffice",  # Skills for spreadsheets and slides run it, and Debian keeps part of it there.
     *("hosts", "resolv.conf", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf"),
 )
 #: Not all of /System, since the user's files are under it too.

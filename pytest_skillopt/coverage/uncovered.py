@@ -15,7 +15,7 @@ from pytest_skillopt.core.types import SPLITS, Item, mean_scores
 from pytest_skillopt.coverage.measuring import Coverage, State
 from pytest_skillopt.coverage.record import measure
 from pytest_skillopt.coverage.work import coverage_items, require_parts
-from pytest_skillopt.drafting import OF_ANOTHER_SPLIT, Draft, Growth, Source, Wave, draft, writer_for
+from pytest_skillopt.drafting import OF_ANOTHER_SPLIT, Draft, Growth, Source, Wave, draft, target_of, writer_for
 from pytest_skillopt.evidence import fails, passes
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
@@ -43,7 +43,8 @@ def grow_uncovered(
     added: list[Item] = []
 
     async def job(run: Run) -> None:
-        growth = Growth(plan.suite, registry, run.model("optimizer"), run.model("grader"), say)
+        target = target_of(plan.suite, registry, allow_exec=plan.allow_exec)
+        growth = Growth(plan.suite, registry, run.model("optimizer"), run.model("grader"), target, say)
         if split != "all":  # The items go where coverage was measured, or it would not rise.
             growth.split, growth.only_there = split, True
         say(f"Measuring coverage on {count(len(plan.items), 'item')} with {plan.models['target']}")
@@ -94,7 +95,7 @@ class _UntestedPart(Source):
     def __init__(self, part: Part, wanted: int, growth: Growth, trials: Trials[Part]) -> None:
         super().__init__(wanted)
         self.part, self.about, self._draw = part, f"needs {part.title}", trials.draw
-        self._writer, self._train = writer_for(growth.model, growth.suite, part.text), growth.suite.splits["train"]
+        self._writer, self._train = writer_for(growth, part.text), growth.suite.splits["train"]
 
     def waves(self) -> Iterator[Wave]:
         for _ in range(ROUNDS):

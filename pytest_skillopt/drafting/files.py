@@ -1,9 +1,10 @@
-"""Adding items to a suite's files. They are kept as text, so their items stay just as a reviewer left them."""
+"""Storing items. A suite's files are added to as text, so their items stay just as a reviewer left them."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,7 +14,61 @@ from filelock import FileLock, Timeout
 
 from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.text import digest
+from pytest_skillopt.core.types import Check, Item
 from pytest_skillopt.formats.json_text import opened_list
+
+#: Beside a file of drafted items, the folder of their files that are not short texts. No target gets evals/.
+FIXTURES = "evals/grown"
+INLINE_BYTES = 20_000
+
+
+def inline_text(data: bytes) -> str | None:
+    """The file's text, if it can stand in the item itself."""
+    if len(data) > INLINE_BYTES or b"\0" in data or data.startswith(b"%PDF"):
+        return None
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _source(name: str, data: bytes) -> str:
+    plain = re.sub(r"[^\w.-]", "-", name.rpartition("/")[2])[-60:]
+    return f"{FIXTURES}/{digest(data)[:10]}-{plain}"
+
+
+def save_files(item: Item, folder: Path) -> None:
+    """Write what `stored` names, for a file of items in this folder."""
+    for name, data in item.files.items():
+        if inline_text(data) is None:
+            write_atomically(folder / _source(name, data), data)
+
+
+def stored(item: Item) -> dict[str, Any]:
+    """The item as a suite's file holds it."""
+    fields = {
+        "id": item.id,
+        "split": item.extra.get("split"),
+        "messages": list(item.messages),
+        "context": item.context,
+        "prompt": item.prompt,
+        "files": [_stored_file(*file) for file in item.files.items()],
+        "checks": list(map(stored_check, item.checks)),
+        "notes": item.notes,
+    }
+    return {key: value for key, value in fields.items() if value} | dict(item.extra)
+
+
+def _stored_file(name: str, data: bytes) -> dict[str, str]:
+    text = inline_text(data)
+    return {"path": name, "source": _source(name, data)} if text is None else {"path": name, "content": text}
+
+
+def stored_check(check: Check) -> dict[str, Any]:
+    value = {} if check.value is None else {"value": check.value}
+    weight = {} if check.weight == 1 else {"weight": check.weight}
+    return {"type": check.type, **value, **check.options, **weight}
 
 
 @contextmanager

@@ -14,15 +14,24 @@ from pytest_skillopt.core.calls import Asker
 from pytest_skillopt.core.errors import CallError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import count, redact
+from pytest_skillopt.core.text import count, one_line, redact
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.drafting.drafts import Draft
+from pytest_skillopt.drafting.files import inline_text
+from pytest_skillopt.drafting.proving import Unsound
 from pytest_skillopt.drafting.screening import Screen
+from pytest_skillopt.drafting.target import Target
 from pytest_skillopt.suites.copies import Known
 
 T = TypeVar("T")
 #: Requests that are made at once.
 Wave = list[Awaitable[list[Draft]]]
+LESSON_CHARS = 2000
+
+
+def comparable(item: Item) -> Item:
+    """Without its binary files: a script that is run twice makes two that differ, if only by the time."""
+    return replace(item, files={name: data for name, data in item.files.items() if inline_text(data) is not None})
 
 
 class Source(ABC):
@@ -52,21 +61,25 @@ class Source(ABC):
 class Batch:
     """The items that one command drafts for a suite. A subclass says where they go."""
 
-    def __init__(self, suite: Suite, registry: Registry, model: Asker, grader: Asker) -> None:
-        self.suite, self.model = suite, model
+    def __init__(
+        self, suite: Suite, registry: Registry, model: Asker, grader: Asker, target: Target | None = None
+    ) -> None:
+        self.suite, self.model, self.target = suite, model, target or Target()
         self.author = redact(str(model.provider.spec))
-        self.known = Known(suite.splits)
+        self.known = Known({split: list(map(comparable, items)) for split, items in suite.splits.items()})
         self.items: list[Item] = []
         self.dropped: Counter[str] = Counter()
         self.failures: list[CallError] = []
-        self._screen = Screen(registry, suite, grader)
+        #: What went wrong with dropped drafts, which the drafter cannot know without being told.
+        self.lessons: list[str] = []
+        self._screen = Screen(registry, suite, self.target, grader)
         self._ids = {item.id for items in suite.splits.values() for item in items}
 
     def objection(self, item: Item) -> str:
         """Why the item cannot join those that there are, or ""."""
         if not item.prompt:
             return "without a usable question"
-        return "like an earlier one" if self.known.has_copy(item) else ""
+        return "like an earlier one" if self.known.has_copy(comparable(item)) else ""
 
     def keep(self, item: Item, source: Source) -> Item:
         """Store the item, and give it as it was stored."""
@@ -76,16 +89,19 @@ class Batch:
         """Keep the draft, or give the reason not to."""
         if objection := self.objection(draft.item):
             return objection
-        item = await self._screen.sound(draft)
-        if item is None:
-            return "left with no check that can fail"
+        try:
+            item = await self._screen.sound(draft)
+        except Unsound as unsound:
+            if unsound.detail:
+                self.lessons.append(f"{one_line(draft.item.prompt, 80)}: {one_line(unsound.detail, LESSON_CHARS)}")
+            return unsound.reason
         # The batch is asked again, since it took others while models were at work.
         objection = await source.objection(item) or self.objection(item)
         if not objection and len(source.kept) < source.wanted:
             name = next(name for number in itertools.count(1) if (name := source.name(item, number)) not in self._ids)
             item = self.keep(replace(item, id=name, extra={"written_by": self.author, **item.extra}), source)
             self._ids.add(name)
-            self.known.add(item, item.extra.get("split", "train"))
+            self.known.add(comparable(item), item.extra.get("split", "train"))
             self.items.append(item)
             source.kept.append(item)
         return objection
@@ -94,6 +110,8 @@ class Batch:
         """What was dropped or never came, in words."""
         dropped = (("items", self.dropped), ("checks", self._screen.dropped_checks))
         lines = [f"Dropped {what}: {tally(reasons.most_common())}." for what, reasons in dropped if reasons]
+        if self.lessons:
+            lines.append(f"  For example, {one_line(self.lessons[-1], 400)}")
         if self.failures:
             lines.append(f"{count(len(self.failures), 'request')} gave nothing: {self.failures[-1]}")
         return lines

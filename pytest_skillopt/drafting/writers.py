@@ -10,21 +10,24 @@ from importlib.resources import files
 from itertools import chain, islice
 from typing import Any, Protocol
 
+from pytest_skillopt.agents.mocks import MOCKS
+from pytest_skillopt.agents.user import USER
 from pytest_skillopt.core.calls import Asker, Request
-from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import clip, digest, one_line, tagged
 from pytest_skillopt.core.types import Check, Item, Skill
 from pytest_skillopt.drafting.drafts import CHECK_TYPES, Draft, drafts_in, shown_item
 from pytest_skillopt.drafting.facts import Fact, facts_in
 from pytest_skillopt.drafting.failures import Failure
-from pytest_skillopt.drafting.pipeline import Wave
-from pytest_skillopt.skills.document import system_prompt
+from pytest_skillopt.drafting.pipeline import Batch, Wave
+from pytest_skillopt.drafting.target import Target, missing_modules, scripts_of
+from pytest_skillopt.skills.document import as_files, system_prompt
 from pytest_skillopt.skills.references import reference_texts
 from pytest_skillopt.suites.splits import family_of
 
 ITEMS_A_REQUEST, REQUESTS_AT_ONCE, EXAMPLES, PROMPTS_SHOWN = 8, 6, 6, 60
 LINES_AT_ONCE, QUESTION_TOKENS, LONGEST_REWORDED = 12, 48, 200
-FAILURE_CHARS = 8000
+TASKS_A_REQUEST, LESSONS_SHOWN = 3, 4
+FAILURE_CHARS, SCRIPT_CHARS, SCRIPTS_SHOWN = 8000, 6000, 8
 #: The share of a question's longer words that its rewording must keep.
 KEPT_WORDS = 0.6
 ANGLES = (
@@ -46,15 +49,40 @@ def instructions(name: str) -> str:
     return (files("pytest_skillopt.drafting") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
+def briefing(name: str, target: Target, *, acts: bool) -> str:
+    """The instructions, with what the target can do."""
+    if not acts:
+        return f"{instructions(name)}\n\nThe model has no tools and no files."
+    mocks, user, script, command, shell = instructions("task_parts").split("\n---\n")
+    tools = ", ".join(target.solution_tools) or "only an item's mocks"
+    said = f"It has tools of its own, and a solution has: {tools}." if target.is_program else f"Its tools are: {tools}."
+    keys = [mocks * (MOCKS in target.supports), user * (USER in target.supports), script * target.allow_exec]
+    checks = [command * target.allow_exec, f"\n{shell}" * target.has_shell]
+    text = instructions("tasks").replace("{tools}", said + " It can run no code." * (not target.has_shell))
+    for mark, parts in (("\n{keys}", keys), ("\n{checks}", checks)):
+        text = text.replace(mark, "".join(f"\n{part}" for part in parts if part))
+    return f"{instructions(name)}\n\n{text}"
+
+
+def shown_skill(skill: Skill, *, acts: bool) -> dict[str, str]:
+    """By tag. A reference solution must call the skill's scripts rightly without trying them."""
+    if not acts:
+        return {"skill": system_prompt(skill)}
+    scripts = {name: clip(text, SCRIPT_CHARS) for name, text in islice(scripts_of(skill).items(), SCRIPTS_SHOWN)}
+    missing = ", ".join(missing_modules(skill))
+    return {"skill": system_prompt(skill), "scripts": as_files(scripts), "modules_that_are_not_installed": missing}
+
+
 class Writer(Protocol):
     def wave(self, wanted: int, train: Sequence[Item]) -> Wave:
         """Requests for about so many more drafts. It is empty once there is nothing left to ask for."""
 
 
-def writer_for(model: Asker, suite: Suite, part: str = "") -> Writer:
+def writer_for(batch: Batch, part: str = "") -> Writer:
     """The way that suits the model. With `part`, the items are to test that text of the skill."""
+    model, suite = batch.model, batch.suite
     if not suite.settings.optimizer.writes_lines(model.provider.embedded):
-        return JsonWriter(model, suite.skill, part)
+        return JsonWriter(batch, part)
     if part:  # The train items test other parts, so they are not reworded.
         return LineWriter(model, facts_in(part), rewords=False)
     checked = {(family_of(i), str(c.value)) for items in suite.splits.values() for i in items for c in i.checks}
@@ -68,27 +96,31 @@ def _facts(skill: Skill) -> list[Fact]:
 class JsonWriter:
     """Whole items, several a request."""
 
-    def __init__(self, model: Asker, skill: Skill, part: str = "", family: str = "") -> None:
-        self._model, self._skill, self._part = model, skill, part
+    def __init__(self, batch: Batch, part: str = "", family: str = "") -> None:
+        # A scripted model has only blanked-out sentences to give.
+        skill, acts = batch.suite.skill, batch.target.acts and not batch.model.provider.scripted
+        self._model, self._lessons, self._part = batch.model, batch.lessons, part
+        self._system, self._skill = briefing("draft", batch.target, acts=acts), shown_skill(skill, acts=acts)
+        self._most = TASKS_A_REQUEST if acts else ITEMS_A_REQUEST
         self._facts = facts_in(part) if part else _facts(skill)
         self._read, self._asked = partial(drafts_in, family=family), 0
 
     def wave(self, wanted: int, train: Sequence[Item]) -> Wave:
-        first, number = self._asked, min(math.ceil(wanted / ITEMS_A_REQUEST), REQUESTS_AT_ONCE)
+        first, number = self._asked, min(math.ceil(wanted / self._most), REQUESTS_AT_ONCE)
         self._asked += number
-        size = min(max(math.ceil(wanted / number), 2), ITEMS_A_REQUEST)
+        size = min(max(math.ceil(wanted / number), 2), self._most)
         return [self._model.ask(self._request(n, size, train), self._read) for n in range(first, self._asked)]
 
     def _request(self, number: int, size: int, train: Sequence[Item]) -> Request:
         sections, task = self._brief(number, size, train)
-        sections = {"skill": system_prompt(self._skill), **sections}
+        sections = {**self._skill, **sections, "why_drafts_were_dropped": "\n".join(self._lessons[-LESSONS_SHOWN:])}
         parts = [*(tagged(tag, text) for tag, text in sections.items() if text), task]
         if self._part:
             parts += [tagged("untested_part", self._part), FOCUS]
         canned = [_cloze_item(fact) for fact in self._facts[number * ITEMS_A_REQUEST :][:ITEMS_A_REQUEST]]
         user, hints = "\n\n".join(parts), {"reply": {"items": canned}}
         # Whoever runs the command again wants new drafts.
-        return Request.of(instructions("draft"), user, purpose="draft", salt=str(number), hints=hints, fresh=True)
+        return Request.of(self._system, user, purpose="draft", salt=str(number), hints=hints, fresh=True)
 
     def _brief(self, number: int, size: int, train: Sequence[Item]) -> tuple[dict[str, str], str]:
         """What is shown after the skill, by tag, and the task."""
@@ -104,8 +136,8 @@ class JsonWriter:
 class FailureWriter(JsonWriter):
     """Items of the same kind as one failure."""
 
-    def __init__(self, model: Asker, skill: Skill, failure: Failure) -> None:
-        super().__init__(model, skill, family=failure.family)
+    def __init__(self, batch: Batch, failure: Failure) -> None:
+        super().__init__(batch, family=failure.family)
         self._failure = failure
 
     def _brief(self, number: int, size: int, train: Sequence[Item]) -> tuple[dict[str, str], str]:

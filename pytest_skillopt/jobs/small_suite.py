@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 
-from pytest_skillopt.agents.mocks import mocks_of
-from pytest_skillopt.agents.user import user_of
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.execution.plan import Plan, graded_types
@@ -23,22 +21,17 @@ def runnable_items(plan: Plan) -> list[Item]:
 
 
 def items_to_vary(plan: Plan, registry: Registry) -> list[Item]:
-    """The items of a small suite that get variations.
-
-    A variation is one message with checks on the answer's text. An item that is more than that has none.
-    """
+    """The items of a small suite that get variations: those whose every part a draft can have."""
     settings = plan.suite.settings
     if settings.train.prune:
         return []
     if not plan.suite.is_small or not settings.train.variations or writes_lines(plan, registry):
         return []
-    chosen = []
-    for item in runnable_items(plan):
-        needs_tools = any(registry.checks[check.type].needs_tools for check in item.checks if not check.skip)
-        acts = needs_tools or mocks_of(item) or user_of(item) or any(check.turn for check in item.checks)
-        if not (item.files or item.messages or item.agent or acts or VARIES in item.extra):
-            chosen.append(item)
-    return chosen
+    return [
+        item
+        for item in runnable_items(plan)
+        if not (item.agent or VARIES in item.extra or any(check.turn for check in item.checks))
+    ]
 
 
 def writes_lines(plan: Plan, registry: Registry) -> bool:

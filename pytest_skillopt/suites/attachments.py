@@ -72,7 +72,7 @@ class Attachments:
         return self._read[path]
 
     def load(self, given: Any, place: Place) -> dict[str, bytes]:
-        """Contents by workspace name, for paths, {path, content} records, or a mapping of names to texts."""
+        """Contents by workspace name, for paths, {path, content or source} records, or names mapped to texts."""
         if isinstance(given, dict) and field(given, "path") is None:
             mark_read(given, *given)
             given = [{"path": name, "content": as_text(text, f"the file {name}")} for name, text in given.items()]
@@ -86,6 +86,9 @@ class Attachments:
                 files[workspace_name(name)] = as_text(entry["content"], f"the file {name}").encode()
                 continue
             workspace_name(name)
+            if source := as_text(field(entry, "source"), f"the source of {name}").strip():
+                files |= self.placed(source, name, place)
+                continue
             for inner, path in self._files(name, place):
                 files[workspace_name(inner)] = self._content(path)
                 _require_few(files)

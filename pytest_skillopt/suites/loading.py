@@ -234,7 +234,9 @@ def _splits(
     foreign = any(isinstance(reader, Layout) and reader.foreign for reader in readers)
     read = _completed(read, folder, settings, registry, problems, foreign)
     ratio = settings.env.split_ratio or DEFAULT_RATIO
-    unsplit = placed == {"all"} and not settings.env.split_ratio
+    # Drafted items all go to train while they are too few to split.
+    is_drafted = placed == {"train"} and isinstance(readers[0], Layout) and readers[0].supplements
+    unsplit = (placed == {"all"} or is_drafted) and not settings.env.split_ratio
     if unsplit:
         drawn, trained_on = divide_unsplit(folder, read, settings)
     else:

@@ -228,7 +228,7 @@ def test_facts_are_the_terms_of_prose():
 @pytest.mark.parametrize("skill", by_folder(SHARED.glob("samples/skills/*/SKILL.md")))
 def test_real_skills_grow_suites_that_can_be_read(folder, capsys, skill):
     (folder / "SKILL.md").write_bytes(skill.read_bytes())
-    assert main(["grow", "--optimizer=scripted", "--items=10"]) == 0
+    assert main(["grow", "--optimizer=scripted", "--items=15"]) == 0
     assert "prove the mechanics only" in capsys.readouterr().out
     assert {item["split"] for item in grown(folder)} == {"train", "val", "test"}
     assert main(["check", "."]) == 0

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--uncovered", action="store_true", help="draft items for the parts of the skill that no item needs")
     add("--split", choices=("train", "val", "test", "all"), help="with --uncovered: the split to cover (default: test)")
     add("--target", metavar="PROVIDER:MODEL", help="with --uncovered: the model that follows the skill")
-    add("--allow-exec", action="store_true", help="with --uncovered: permit commands and model-written code to run")
+    add("--allow-exec", action="store_true", help="permit commands and model-written code to run, in a sandbox")
     add("--output", type=Path, metavar="DIR", help="with --from-failure or --uncovered: the folder of runs")
     add_overrides(parser)
     add("--max-calls", type=positive(int), metavar="N", help="make no more model calls than this")
@@ -49,8 +49,8 @@ def run(options: argparse.Namespace) -> Result:
     wanted = options.items or (ITEMS_A_FAILURE if options.from_failure else ITEMS)
     if wanted > MOST_ITEMS:
         raise InputError(f"--items {options.items} is over the limit of {MOST_ITEMS:,}. Review those, then grow again.")
-    if not options.uncovered and (options.split or options.target or options.allow_exec):
-        raise InputError("--split, --target and --allow-exec go with --uncovered.")
+    if not options.uncovered and (options.split or options.target):
+        raise InputError("--split and --target go with --uncovered.")
     overrides = overrides_of(options, optimizer=options.optimizer, target=options.target)
     with open_project(options.path, overrides, adds_to=[GROWN_FILE]) as project:
         registry, suite, models = project.registry, project.suite, project.suite.settings.model
@@ -61,9 +61,9 @@ def run(options: argparse.Namespace) -> Result:
         elif models.optimizer or models.target:
             given, output = options.from_failure, choices.output_for(suite.skill_path.parent)
             failure = find_failure(given, options.why, suite, output) if given else None
-            added = grow(suite, registry, wanted, choices.limits, say, failure)
+            added = grow(suite, registry, wanted, choices.limits, say, failure, allow_exec=options.allow_exec)
             target = [] if models.target else [f"--skillopt-target={models.optimizer}"]
-            following = ["--skillopt-train", suite.root, *target]
+            following = ["--skillopt-train", suite.root, *target, *["--skillopt-allow-exec"] * options.allow_exec]
         else:
             raise InputError("no model is set to draft with. Pass --optimizer, or run pytest-skillopt init.")
     paths = {"suite": from_here(suite.root), "file": from_here(suite.root / GROWN_FILE)}

@@ -23,7 +23,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--optimizer", metavar="PROVIDER:MODEL", help="the model that edits it and drafts items")
     add("--connect", action=argparse.BooleanOptionalAction, help="test each model with one short call (default: yes)")
     add("--items", metavar="N", help="how many items to draft now (default: 15 if the suite has none, else 0)")
-    add("--yes", "-y", action="store_true", help="ask nothing, and take each recommended answer, paid models too")
+    add(
+        "--allow-exec",
+        action=argparse.BooleanOptionalAction,
+        help="for a skill that runs commands: permit model-written code to run, in a sandbox (default: ask)",
+    )
+    add(
+        "--yes",
+        "-y",
+        action="store_true",
+        help="ask nothing, and take each recommended answer: paid models, and code in a sandbox, too",
+    )
     add(
         "--agent-skill",
         nargs="?",

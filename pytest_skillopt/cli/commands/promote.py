@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -15,7 +16,7 @@ from pytest_skillopt.cli.project import say
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import count, from_here, printable
-from pytest_skillopt.drafting import append_item
+from pytest_skillopt.drafting import FIXTURES, append_item
 from pytest_skillopt.formats.json_text import opened_list
 from pytest_skillopt.gate import Promotion, refusal
 from pytest_skillopt.plugin.api import Choices, promotion_of
@@ -75,7 +76,8 @@ def _ship(promotion: Promotion, variations: Sequence[Mapping[str, Any]], options
     if not options.keep_variations and promotion.record.variations:
         say(f"To add the variations to the suite, read {promotion.run.path / VARIATIONS} and pass --keep-variations.")
     if variations:
-        fields["commit"].append(from_here(promotion.baseline_path.with_name(GROWN_FILE)))
+        added = (promotion.baseline_path.parent / name for name in (GROWN_FILE, FIXTURES))
+        fields["commit"] += [from_here(path) for path in added if path.exists()]
     return Result(fields | {"promoted": True, "backup": from_here(backup)}, following=_gate(promotion))
 
 
@@ -130,6 +132,8 @@ def _new_variations(promotion: Promotion) -> list[dict[str, Any]]:
 
 def _keep(promotion: Promotion, variations: Sequence[Mapping[str, Any]]) -> None:
     path = promotion.baseline_path.with_name(GROWN_FILE)
+    if variations and (fixtures := promotion.run.path / FIXTURES).is_dir():
+        shutil.copytree(fixtures, path.parent / FIXTURES, dirs_exist_ok=True)
     for item in variations:
         # Its original was trained on, so it could never count as held out.
         append_item(path, {**item, "split": "train"})

@@ -9,6 +9,8 @@ from typing import Any
 
 import yaml
 
+from pytest_skillopt.agents.sandbox import chosen_sandbox
+from pytest_skillopt.agents.tools import TOOLS
 from pytest_skillopt.cli.asking import Questions, yes_or_no
 from pytest_skillopt.cli.commands import Result
 from pytest_skillopt.cli.commands.grow import MOST_ITEMS
@@ -19,8 +21,10 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.settings import Settings
+from pytest_skillopt.core.settings.agent import AgentSettings
+from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import from_here, redact
-from pytest_skillopt.drafting import adding_to, grow, stored
+from pytest_skillopt.drafting import STARTER_ITEMS, adding_to, grow, runs_commands, stored, target_of, writes_tasks
 from pytest_skillopt.execution.options import Limits
 from pytest_skillopt.formats.paths import project_root
 from pytest_skillopt.models.specs import Providers, model_spec
@@ -30,8 +34,7 @@ from pytest_skillopt.suites.config import CONFIG_FILE, config_in, load_settings
 from pytest_skillopt.suites.layout import skill_in
 from pytest_skillopt.suites.native import GROWN_FILE
 
-#: The fewest that leave enough held-out items for a verdict.
-STARTER_ITEMS = 15
+_ANSWERS = {True: "yes", False: "no", None: None}
 CONFIG_NOTE = """\
 # Keys stay in the environment, never in this file.
 """
@@ -90,6 +93,17 @@ def _whole_number(answer: str) -> int:
     return int(answer)
 
 
+def _is_confined(settings: AgentSettings) -> bool:
+    """Whether there is a sandbox that no file of the suite has widened."""
+    if settings.sandbox_network or settings.sandbox_readable:
+        return False
+    try:
+        return bool(chosen_sandbox(settings))
+    except InputError as error:
+        say(str(error))
+        return False
+
+
 class _Wizard:
     def __init__(
         self, options: argparse.Namespace, questions: Questions, skill: Path, folder: Path, registry: Registry
@@ -98,6 +112,7 @@ class _Wizard:
         self._skill, self._folder = skill, folder
         self._chosen: dict[str, str] = {}
         self._added: list[dict[str, Any]] = []
+        self._allow_exec = bool(options.allow_exec)
 
     def _settings(self, **models: str) -> Settings:
         return load_settings(self._folder, [f"model.{role}={name}" for role, name in (self._chosen | models).items()])
@@ -105,16 +120,17 @@ class _Wizard:
     def run(self) -> Result:
         _whole_number(self._options.items or "0")
         self._choose_models()
-        given = {True: "yes", False: "no", None: None}[self._options.connect]
+        given = _ANSWERS[self._options.connect]
         if self._questions.ask("Test the connection with one short call to each?", given, "yes", yes_or_no):
             accounts.try_models(self._registry, self._settings(), list(self._chosen), self._folder)
-        self._write_config()
+        self._write_config(self._ask_to_run_code())
         saved = load_settings(self._folder).model
         unsaved = {role: name for role, name in self._chosen.items() if name != (getattr(saved, role) or saved.target)}
         if self._fill():
             return self._dry_run([f"--skillopt-{role}={name}" for role, name in unsaved.items()])
         say("The suite has no items yet. Write some in items.json, or draft them:")
         flags = [f"--optimizer={self._chosen['optimizer']}"] if unsaved else []
+        flags += ["--allow-exec"] * self._allow_exec
         return Result(self._fields(), following=command_line("pytest-skillopt", "grow", self._folder, *flags))
 
     def _fields(self) -> dict[str, Any]:
@@ -146,39 +162,60 @@ class _Wizard:
 
         self._chosen[role] = self._questions.ask(question, getattr(self._options, role), recommended, read)
 
-    def _write_config(self) -> None:
+    def _suite(self, *more: str) -> Suite:
+        overrides = [f"model.{role}={name}" for role, name in self._chosen.items()]
+        return suite_to_fill(self._folder, self._registry, [*overrides, *more])
+
+    def _ask_to_run_code(self) -> bool:
+        """Whether a new suite's target is to get a shell. No file can hold the consent, so each command needs it."""
+        skill = [f"env.skill_init={self._skill}"] * (skill_in(self._folder) != self._skill)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        suite = self._suite(*skill)
+        settings, target = suite.settings, target_of(suite, self._registry, allow_exec=True)
+        drafter = Providers(self._registry)[model_spec("optimizer", settings)]
+        wants_a_shell = "run" in target.tools or runs_commands(suite.skill)
+        if not (target.acts and wants_a_shell and writes_tasks(drafter, settings)):
+            return False
+        agreed = self._options.yes or self._questions.interactive
+        question = "The skill runs commands. May model-written code run here, in a sandbox, to test it?"
+        recommended = "yes" if agreed and _is_confined(settings.agent) else "no"
+        self._allow_exec = self._questions.ask(question, _ANSWERS[self._options.allow_exec], recommended, yes_or_no)
+        return self._allow_exec and not target.is_program
+
+    def _write_config(self, shell: bool) -> None:
         if existing := config_in(self._folder):
             say(f"Kept {existing} as it is.")
             return
         config: dict[str, dict[str, object]] = {"model": {**self._chosen}}
+        if shell:
+            config["agent"] = {"tools": list(TOOLS)}
         has_items = any(reader.claims(self._folder) for reader in self._registry.readers)
         note = CONFIG_NOTE if has_items else CONFIG_NOTE + ITEMS_NOTE
         if skill_in(self._folder) != self._skill:
             config["env"] = {"skill_init": Path(relative(self._skill, self._folder)).as_posix()}
-        self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / CONFIG_FILE).open("x", encoding="utf-8") as file:
             file.write(note + yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
         say(f"Wrote {self._folder / CONFIG_FILE}.")
 
     def _fill(self) -> bool:
         """Whether the suite has items."""
-        overrides = [f"model.{role}={name}" for role, name in self._chosen.items()]
-        has = sum(map(len, suite_to_fill(self._folder, self._registry, overrides).splits.values()))
+        has = sum(map(len, self._suite().splits.values()))
         question = f"The suite has {has or 'no'} items. How many should the optimizer draft now?"
         if wanted := self._questions.ask(
             question, self._options.items, str(0 if has else STARTER_ITEMS), _whole_number
         ):
             with adding_to(self._folder, [GROWN_FILE], say):
-                suite = suite_to_fill(self._folder, self._registry, overrides)
-                self._added = list(map(stored, grow(suite, self._registry, wanted, Limits(), say)))
+                added = grow(self._suite(), self._registry, wanted, Limits(), say, allow_exec=self._allow_exec)
+                self._added = list(map(stored, added))
         return bool(has or wanted)
 
     def _dry_run(self, flags: list[str]) -> Result:
-        arguments = ["--skillopt-train", relative(self._folder), *flags]
+        arguments = ["--skillopt-train", relative(self._folder), *flags, *["--skillopt-allow-exec"] * self._allow_exec]
         say("\nThe plan, with no model called:")
         command = [*PYTEST, *arguments, "--skillopt-dry-run", "-qq", "--color=no", "-p", "no:cacheprovider"]
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
         say((done.stdout + done.stderr).strip())
-        say(f"\nFor more items: {command_line('pytest-skillopt', 'grow', self._folder)}")
+        more = command_line("pytest-skillopt", "grow", self._folder, *["--allow-exec"] * self._allow_exec)
+        say(f"\nFor more items: {more}")
         fields = {**self._fields(), "plan": (done.stdout + done.stderr).strip().splitlines()}
         return Result(fields, following=command_line("pytest", *arguments), exit_code=done.returncode)

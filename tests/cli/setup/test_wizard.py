@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from pytest_skillopt.cli.main import main
+from pytest_skillopt.suites.loading import load_suite
+from tests.support.acting import REGISTRY
 from tests.support.project import write_suite
 from tests.support.returns import SKILL
 from tests.support.server import Raw
@@ -26,9 +28,9 @@ def files(folder):
 
 
 def test_from_a_bare_skill_to_a_report(folder, project, capsys):
-    assert main(["init", "--target=scripted", "--items=3"]) == 0
+    assert main(["init", "--target=scripted"]) == 0
     printed = capsys.readouterr().out
-    assert "train 1, val 1, test 1" in printed
+    assert "2 train, 1 val, 1 test" in printed
     assert printed.endswith("next: pytest --skillopt-train .\n")
     assert main(["grow"]) == 0
     assert len(json.loads((folder / "grown.json").read_text())) == 4
@@ -36,6 +38,13 @@ def test_from_a_bare_skill_to_a_report(folder, project, capsys):
     capsys.readouterr()
     assert main(["report"]) == 0
     assert "1 of 1 held-out items are model-written" in capsys.readouterr().out
+
+
+def test_a_handful_of_drafts_all_go_to_train_and_can_be_trained_on(folder, capsys):
+    assert main(["init", "--target=scripted", "--items=3"]) == 0
+    assert main(["grow", "--items=1"]) == 0
+    assert [item["split"] for item in json.loads((folder / "grown.json").read_text())] == ["train"] * 4
+    assert load_suite(folder, REGISTRY).is_small
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
