@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from pytest_skillopt.checks.actions import verdict
 from pytest_skillopt.core.calls import Asker, Reply, Request
 from pytest_skillopt.core.extensions import Attempt, CheckType
-from pytest_skillopt.core.types import Check, CheckResult, Item, Rollout, Status
+from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 from pytest_skillopt.models import prices
 
 T = TypeVar("T")
@@ -26,9 +27,12 @@ class Meter:
         self.replies.append(reply)
         return value
 
-
-def metered(model: Asker, item: Item) -> Asker:
-    return Meter(model) if any(check.type in SPENDING_CHECKS for check in item.checks) else model
+    def noted(self, rollout: Rollout, *, priced: bool) -> Rollout:
+        """With what its agent left unsaid. Pricing is slow enough to do only where it is shown."""
+        tokens = sum(reply.input_tokens + reply.output_tokens for reply in self.replies)
+        costs = [prices.cost(self.provider, reply) for reply in self.replies if priced]
+        cost = sum(filter(None, costs)) if costs and None not in costs else None
+        return replace(rollout, tokens=rollout.tokens or tokens or None, cost=cost)
 
 
 class _Spends(CheckType):

@@ -191,6 +191,8 @@ class Rollout:
     #: The model's replies, and the tokens that they took in and gave out. None if the agent cannot tell.
     turns: int | None = None
     tokens: int | None = None
+    #: Dollars for those replies, cached or not. The runner fills it in where models are compared.
+    cost: float | None = None
     #: What the target was asked, if the item's prompt does not say.
     prompt: str = ""
     #: Screenshots, by the file name that a step's "screenshot" gives.

@@ -12,7 +12,7 @@ from pytest_skillopt.agents.user import as_scored, with_opening
 from pytest_skillopt.agents.written import artifacts
 from pytest_skillopt.checks.grader_files import WRITTEN_CHARS, as_text
 from pytest_skillopt.checks.needs import needs_answer
-from pytest_skillopt.checks.spending import metered
+from pytest_skillopt.checks.spending import Meter
 from pytest_skillopt.core.calls import Broker, ModelSpec, Provider
 from pytest_skillopt.core.errors import CallError, Fault, SkilloptError
 from pytest_skillopt.core.extensions import Agent, Attempt, CheckType, Registry
@@ -60,7 +60,7 @@ class RolloutRunner:
         if all(check.skip for check in job.item.checks):
             return self._outcome(job.item, Rollout(""), {})
         grader = self._model(job.suite, job.grader) if job.grader else None
-        target = metered(self._model(job.suite, job.target), job.item)
+        target = Meter(self._model(job.suite, job.target))
         agents = self._registry.agents
         skill = with_vars(job.skill, vars_of(job.item))
         skill = skill if job.agent == "chat" else in_one_folder(skill)
@@ -71,7 +71,8 @@ class RolloutRunner:
         if job.user:
             attempt = replace(attempt, user=self._model(job.suite, job.user))
         try:
-            return await self._run(agents[job.item.agent or job.agent], attempt)
+            outcome = await self._run(agents[job.item.agent or job.agent], attempt)
+            return replace(outcome, rollout=target.noted(outcome.rollout, priced=bool(job.settings.evaluation.compare)))
         except CallError as error:
             errored = dict.fromkeys(range(len(job.item.checks)), CheckResult(Status.ERRORED, str(error)))
             kind = "timeout" if error.fault is Fault.TIMEOUT else "error"

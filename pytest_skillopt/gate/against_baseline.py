@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pytest_skillopt.core.calls import SCORING_ROLES
 from pytest_skillopt.core.errors import InputError
-from pytest_skillopt.core.text import count
+from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.evidence import judge
 from pytest_skillopt.evidence.regression import DROP_ALPHA, MOST_ROUNDS, Change, Judgement, Pair, is_far_worse
@@ -16,12 +16,13 @@ from pytest_skillopt.gate.baseline_models import changed_settings
 from pytest_skillopt.gate.commit_baseline import GIT
 from pytest_skillopt.gate.plan import EvalPlan
 from pytest_skillopt.gate.reruns import Reruns, on_its_own_settings
+from pytest_skillopt.gate.unstored_files import with_every_file
 from pytest_skillopt.jobs import manifest
 from pytest_skillopt.jobs.draws import Draws, draw, evaluator, every, require_an_answer, require_scored, worst
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES
 from pytest_skillopt.runs.of_evaluation import BaselineFacts, Gate, ItemChange, Passes
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, item_hash, read_baseline
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, baseline_of, item_hash, read_baseline
 
 
 def model_names(plan: EvalPlan) -> dict[str, str]:
@@ -112,7 +113,7 @@ class AgainstBaseline:
         if not then.source.startswith(GIT) or plan.record_to or self._run.session.options.gate.todays_settings:
             return {}
         try:
-            record = read_baseline(plan.suite.root / BASELINE_FILE)
+            record = with_every_file(read_baseline(baseline_of(plan.suite.root)), plan.suite)
         except InputError:
             return {}  # A gate against a commit needs no record.
         same_models = record.models == model_names(plan.for_baseline()) and record.settings in (None, then.settings)
@@ -226,4 +227,9 @@ class AgainstBaseline:
             index = max(after.ran, key=lambda one: abs(before.check(one).share - after.check(one).share))
             rates, check = (before.check(index), after.check(index)), self._draws[key][0].results[index].expected
         then, now = (Passes(passed=rate.passed, runs=rate.runs) for rate in rates)
-        return ItemChange(id=key, change=change, check=check, before=then, after=now)
+        found = ItemChange(id=key, change=change, check=check, before=then, after=now)
+        if change.is_regression:
+            outcome = self._draws[key][0]
+            found.prompt = one_line(outcome.prompt, 300)
+            found.failed = [result.expected for index, result in enumerate(outcome.results) if self.fell(key, index)]
+        return found

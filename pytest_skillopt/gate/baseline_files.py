@@ -12,6 +12,7 @@ from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import SkillKind
 from pytest_skillopt.gate.plan import EvalPlan
+from pytest_skillopt.gate.unstored_files import with_every_file
 from pytest_skillopt.skills.folder import with_files, without_private
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import Baseline, read_baseline, write_baseline
@@ -21,8 +22,9 @@ _NEVER_STORED = re.compile(r"(?i)(train|val|validation|dev|tests?|tasks|outputs)
 
 
 def with_comparable_files(plan: EvalPlan) -> EvalPlan:
-    if not (baseline := plan.baseline):
+    if not plan.baseline:
         return plan
+    baseline = with_every_file(plan.baseline, plan.suite)
     skill = without_private(replace(baseline.skill, kind=plan.suite.skill.kind), plan.suite.skill_path)
     if skill.left_out:
         plan = plan.warned(

@@ -18,7 +18,14 @@ from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.trained_skill import scored_skill
 from pytest_skillopt.skills.embedded import file_of, name_in
-from pytest_skillopt.suites.baseline import BASELINE_FILE, HASH_CHARS, Baseline, read_baseline, require_replaceable
+from pytest_skillopt.suites.baseline import (
+    BASELINE_FILE,
+    HASH_CHARS,
+    Baseline,
+    baseline_of,
+    read_baseline,
+    require_replaceable,
+)
 from pytest_skillopt.suites.layout import skill_in
 
 NONE = "none"
@@ -40,7 +47,7 @@ def with_baselines(plans: Sequence[EvalPlan], subject: Subject, options: Options
     elif not given and not gate.record:
         plans = [replace(plan, baseline=_own(plan)) for plan in plans]
     if gate.record:
-        return [_recording(plan, plan.suite.root / BASELINE_FILE) for plan in plans]
+        return [_recording(plan, baseline_of(plan.suite.root)) for plan in plans]
     return list(plans)
 
 
@@ -50,7 +57,7 @@ def _recording(plan: EvalPlan, path: Path) -> EvalPlan:
 
 
 def _own(plan: EvalPlan) -> Baseline | None:
-    if (path := plan.suite.root / BASELINE_FILE).exists():
+    if (path := baseline_of(plan.suite.root)).exists():
         return read_baseline(path)
     if not plan.source_run:
         return None
@@ -107,7 +114,7 @@ def _tally(row: Prediction) -> Tally:
     for check in row["evidence"]:
         status = check["status"]
         checks.append(None if status == Status.SKIPPED else int(status == Status.PASSED))
-    return Tally(1, int(row["hard"] or 0), tuple(checks), row["soft"] or 0)
+    return Tally(1, int(row["hard"] or 0), tuple(checks), row["soft"] or 0, row.get("tokens"), row.get("turns"))
 
 
 def _with_commit(plans: Sequence[EvalPlan], subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:

@@ -23,7 +23,7 @@ from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.embedded import file_of, is_there
 from pytest_skillopt.skills.folder import kind_of
 from pytest_skillopt.skills.references import STANDARD_FOLDERS, is_document, links, named_files
-from pytest_skillopt.suites.baseline import Baseline, item_hash
+from pytest_skillopt.suites.baseline import Baseline, baseline_of, item_hash
 from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.loading import inspect_suite
 
@@ -33,7 +33,7 @@ GIT = "git:"
 def folders_of(plan: EvalPlan) -> list[Path]:
     """The folders to copy first. The old suite may then name others."""
     skills = [plan.suite.skill_path] if plan.source_run else [plan.skill_path, plan.suite.skill_path]
-    return [plan.suite.root, *(_home(path.resolve()) for path in skills)]
+    return [plan.suite.root, baseline_of(plan.suite.root), *(_home(path.resolve()) for path in skills)]
 
 
 def _home(path: Path) -> Path:

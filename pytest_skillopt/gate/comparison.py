@@ -9,6 +9,7 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.text import redact
 from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
 from pytest_skillopt.evidence import compare, paired
+from pytest_skillopt.evidence.effort import spent
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.execution.roles import with_models
@@ -44,7 +45,7 @@ async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[ModelRow]
         variant = replace(plan, models={**plan.models, "target": plan.models[role]}, agent=agent)
         name, suffix = redact(str(plan.models[role])), f"_target_{number}" if number > 1 else ""
         skilled = await _score(run, variant, plan.skill, name, f"eval{suffix}") if suffix else scores
-        row = ModelRow(model=name, score=mean_scores(skilled.values()), no_skill=None)
+        row = ModelRow(model=name, score=mean_scores(skilled.values()), no_skill=None, spent=spent(skilled.values()))
         if NO_SKILL in plan.suite.settings.evaluation.compare:
             bare = await _score(run, variant, Skill(""), f"{name} with no skill", f"no_skill{suffix}")
             row.no_skill = _without_skill(bare, skilled)
@@ -67,5 +68,6 @@ def _without_skill(bare: Scores, skilled: Scores) -> NoSkill:
         score=mean_scores(bare.values()),
         delta=found.delta if found else None,
         checks=len(results),
+        spent=spent(bare.values()),
         checks_passed=[NamedCheck(id=key, check=r.expected) for key, r in results if r.status is Status.PASSED],
     )

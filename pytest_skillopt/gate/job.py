@@ -17,6 +17,7 @@ from pytest_skillopt.evidence.tally import Tally
 from pytest_skillopt.execution.evaluator import Cutoff
 from pytest_skillopt.gate.against_baseline import AgainstBaseline, model_names
 from pytest_skillopt.gate.comparison import comparison
+from pytest_skillopt.gate.effort import weigh
 from pytest_skillopt.gate.findings import Reasons, gate_findings
 from pytest_skillopt.gate.plan import EvalPlan
 from pytest_skillopt.jobs.draws import Draws, as_selected, draw, evaluator, every, require_scored, store_so_far, worst
@@ -25,7 +26,7 @@ from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.own_settings import own_settings
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.report.page.rendering import compile_template
-from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, Gate, Repeats, SoFar
+from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, Gate, Repeats, SoFar, TokenLimit
 from pytest_skillopt.suites.baseline import Baseline, item_hash, read_baseline, write_baseline
 
 
@@ -45,9 +46,10 @@ async def gate(run: Run) -> None:
         if plan.baseline:
             against = AgainstBaseline(run, plan, plan.baseline, draws)
             await against.decide()
+        token_limit = await weigh(run, plan, draws, against)
         if plan.suite.settings.evaluation.compare:
             run.record.comparison = await comparison(run, plan, {key: one[0] for key, one in draws.items()})
-    _conclude(run, plan, draws, against)
+    _conclude(run, plan, draws, against, token_limit)
     if plan.suite.settings.evaluation.measures_coverage:
         await _cover(run, plan, draws)
 
@@ -126,7 +128,9 @@ def _repeats(draws: Draws, repeats: int) -> Repeats:
     )
 
 
-def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline | None) -> None:
+def _conclude(
+    run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline | None, token_limit: TokenLimit | None
+) -> None:
     """Decide whether CI may pass and, if it may, record the baseline that was asked for."""
     minimum = plan.suite.settings.evaluation.min_score
     assert run.record.score
@@ -135,7 +139,8 @@ def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline |
     accept = run.session.options.gate.accept
     weakened = {key: how for key, how in plan.weakened.items() if key not in accept}
     refusal = "" if LOWER_SCORE in accept else _far_lower(plan, draws)
-    passed = not (weakened or refusal) and all(found.outcome != "failed" for found in findings.values())
+    too_dear = token_limit and token_limit.state == "exceeded"
+    passed = not (weakened or refusal or too_dear) and all(found.outcome != "failed" for found in findings.values())
     recorded = None
     if passed and plan.record_to:
         write_baseline(plan.record_to, _as_baseline(plan, draws))
@@ -154,6 +159,7 @@ def _conclude(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline |
         weakened=weakened,
         accepted=[key for key in plan.weakened if key in accept],
         not_recorded=refusal or None,
+        token_limit=token_limit,
     )
     if against:
         against.fill_in(run.record.gate)

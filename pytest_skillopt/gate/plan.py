@@ -12,6 +12,7 @@ from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import SPLITS, Item, Skill, SkillKind
+from pytest_skillopt.evidence.effort import CONFIRMING_PASSES
 from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
@@ -23,7 +24,7 @@ from pytest_skillopt.skills.document import read_document, read_skill, skill_nam
 from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.skills.folder import LIKE_A_TEST, with_files, without_private
 from pytest_skillopt.skills.references import named_files
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline
+from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, baseline_of
 from pytest_skillopt.suites.discovery import find_suites, suite_folders
 from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
 from pytest_skillopt.suites.loading import load_suites
@@ -103,7 +104,8 @@ class EvalPlan(Plan):
         if not reruns:
             return settings.repeats * (1 if self.baseline.tallies else 2) + compared
         # One round may be run over, and one more answer tells drift from flakiness.
-        return 2 * (settings.repeats + (MOST_ROUNDS + 1) * RERUNS_A_ROUND) + 1 + compared
+        weighing = 0 if settings.max_token_increase is None else CONFIRMING_PASSES
+        return 2 * (settings.repeats + (MOST_ROUNDS + 1) * RERUNS_A_ROUND + weighing) + 1 + compared
 
 
 @dataclass(frozen=True)
@@ -181,7 +183,7 @@ def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry
     if not itemless:
         return Subject(None, folders)
     for skill in itemless:
-        if (skill / BASELINE_FILE).is_file():
+        if baseline_of(skill).is_file():
             raise InputError(f"{skill} has a {BASELINE_FILE} but no items. Restore them, or delete the baseline.")
     names = one_line(", ".join(skill.name for skill in itemless), 300)
     return Subject(None, folders, note=f"not scored, for want of items: {names}", itemless=itemless)

@@ -28,7 +28,7 @@ from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.embedded import file_of
 from pytest_skillopt.skills.folder import with_files
 from pytest_skillopt.skills.references import named_files
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, encoded, read_baseline, require_replaceable
+from pytest_skillopt.suites.baseline import Baseline, baseline_of, encoded, read_baseline, require_replaceable
 
 
 class Promotion:
@@ -46,7 +46,8 @@ class Promotion:
                 f"the run began from a built-in starting skill, which is never replaced. Copy {run.path / BEST_SKILL} "
                 f"to {suite_of(run) / 'SKILL.md'}, and the suite will use it."
             )
-        self.baseline_path = suite_of(run) / BASELINE_FILE
+        self.suite_path = suite_of(run)
+        self.baseline_path = baseline_of(self.suite_path)
         self._first, self.current = read_document(run.path / INITIAL_SKILL), read_skill(self.skill_path)
         # The run keeps only the files that it changed, so the others are those that the first skill would have today.
         self._files = self._files_of(self._first)

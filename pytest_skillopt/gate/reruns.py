@@ -69,6 +69,13 @@ class Reruns:
         drawn = await self._baseline(keys, _SPARE, as_it_is)
         return [key for key in keys if not self._lost(key, drawn)]
 
+    async def every_item(self, number: int) -> list[Pair]:
+        """One more answer from each skill, which is no part of a round."""
+        keys, numbers = list(self._items), [number]
+        today = self._draw(keys, numbers, self._wording, is_baseline=False)
+        before, after = await gather([self._baseline(keys, numbers, self._wording), today])
+        return [(Tally.of(before[key]), Tally.of(after[key])) for key in keys]
+
     async def _round(self, keys: Sequence[str]) -> tuple[Draws, Draws]:
         start = self._rounds * RERUNS_A_ROUND + 1
         numbers = range(start, start + RERUNS_A_ROUND)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, Literal
@@ -143,14 +143,31 @@ def figures(plan: Plan, registry: Registry) -> dict[str, Any]:
     }
 
 
+def total(suites: Sequence[Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
+    """The sums of several suites' `figures`."""
+    sums = {}
+    for case in ("usually", "at_most"):
+        calls, costs = ([suite[case][key] for suite in suites] for key in ("calls", "cost"))
+        sums[case] = {"calls": sum(calls), "cost": None if None in costs else sum(costs)}
+    return sums
+
+
+def describe_total(suites: Sequence[Mapping[str, Any]]) -> str:
+    usually, most = (f"{count(case['calls'], 'call')}, {_price(case['cost'])}" for case in total(suites).values())
+    return f"total for {count(len(suites), 'suite')}: usually {usually}; at most {most}"
+
+
+def _price(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"about ${cost:,.2f}"
+
+
 def describe(plan: Plan, registry: Registry) -> list[str]:
     """The dry run, as lines for the terminal."""
 
     def priced(calls: Counter[str]) -> str:
         cost = likely_cost(plan, calls, registry)
         by_role = ", ".join(f"{role} {number:,}" for role, number in calls.items())
-        price = "cost unknown" if cost is None else f"about ${cost:,.2f}"
-        return f"{count(calls.total(), 'call')} ({by_role}), {price}"
+        return f"{count(calls.total(), 'call')} ({by_role}), {_price(cost)}"
 
     usually = priced(_planned_calls(plan, registry, "usual"))
     rows = {

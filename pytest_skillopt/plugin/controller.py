@@ -16,10 +16,10 @@ from pytest_skillopt.execution.rollouts import Split
 from pytest_skillopt.jobs.dispatch import carry_out, exit_code
 from pytest_skillopt.jobs.findings import Conclusion, Finding
 from pytest_skillopt.jobs.session import Session
-from pytest_skillopt.planning.estimate import describe, figures
+from pytest_skillopt.planning.estimate import describe, describe_total, figures
 from pytest_skillopt.planning.plans import planned_job, read_plans, ready
 from pytest_skillopt.plugin import outputs
-from pytest_skillopt.plugin.collection import CONCLUSIONS, Collection, narrowed
+from pytest_skillopt.plugin.collection import CONCLUSIONS, NOT_RUN, Collection, narrowed
 from pytest_skillopt.plugin.options import arguments, as_usage_errors, read_options
 from pytest_skillopt.plugin.registry import load_registry
 from pytest_skillopt.plugin.terminal import Progress, drop_silent_reports, write_summary
@@ -69,6 +69,9 @@ class Controller:
         finally:
             self._prepare_reports(conclusions)
             self._config.stash[CONCLUSIONS] = conclusions
+            if work.conclusions or not (self._plans or self._options.dry_run):
+                not_run = self._config.stash.get(NOT_RUN, ())
+                self._config.stash[outputs.OVERVIEW] = outputs.overview(work.conclusions, not_run)
             self._workers.dismiss({suite: replace(one, record=None) for suite, one in conclusions.items()})
         if self._config.option.skillopt_dry_run:
             self._config.get_terminal_writer().line("dry run: no model was called")
@@ -86,10 +89,12 @@ class Controller:
         if not self._config.option.skillopt_dry_run:
             await carry_out(self._plans, session, planned_job)
             return
-        self._config.stash[outputs.ESTIMATES] = [figures(plan, self._registry) for plan in self._plans]
+        estimates = self._config.stash[outputs.ESTIMATES] = [figures(plan, self._registry) for plan in self._plans]
         for plan in self._plans:
             for line in (*describe(plan, self._registry), *plan.notes, *plan.suite.warnings):
                 self._config.get_terminal_writer().line(printable(redact(from_here(line))))
+        if len(estimates) > 1:
+            self._config.get_terminal_writer().line(describe_total(estimates))
 
     def _prepare_reports(self, conclusions: dict[str, Conclusion]) -> None:
         for plan in self._plans:
@@ -117,5 +122,5 @@ class Controller:
         session.exitstatus = code or (pytest.ExitCode.INTERRUPTED if unreported else pytest.ExitCode.OK)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
-        if self._session and self._session.conclusions:
-            write_summary(terminalreporter, self._session.conclusions)
+        if whole := self._config.stash.get(outputs.OVERVIEW, None):
+            write_summary(terminalreporter, whole, self._config.stash.get(outputs.INDEX, None))

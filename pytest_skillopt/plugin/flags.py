@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import pytest
 
-_OF_GATE = ("baseline", "baseline-settings", "record", "accept", "min-score")
+_OF_GATE = ("baseline", "baseline-settings", "record", "accept", "min-score", "max-token-increase")
 _OF_EVALUATION = ("split", *_OF_GATE, "repeats", "compare", "cov", "cov-fail-under")
 
 
@@ -36,6 +36,13 @@ def percent(text: str) -> float:
     return value
 
 
+def increase(text: str) -> float:
+    value = float(text.removesuffix("%"))
+    if not (value == 0 or 1 <= value < math.inf):
+        raise argparse.ArgumentTypeError(f"{text} must be a percentage of 1 or more, or 0: write 25 for 25%")
+    return value
+
+
 def add_flags(group: pytest.OptionGroup) -> None:
     add = group.addoption
     add("--skillopt-train", action="store_true", help="improve the skill of each suite under the path arguments")
@@ -56,6 +63,12 @@ def add_flags(group: pytest.OptionGroup) -> None:
         help="allow a weakened must_pass item, a stored address for your key, or recording a far lower score",
     )
     add("--skillopt-min-score", type=share, metavar="X", help="fail if a smaller share of the items passes (0 to 1)")
+    add(
+        "--skillopt-max-token-increase",
+        type=increase,
+        metavar="PERCENT",
+        help="fail on a confirmed rise in tokens for each task beyond this",
+    )
     add("--skillopt-repeats", type=positive(int), metavar="K", help="run each item K times, for pass@K and pass^K")
     add(
         "--skillopt-compare",

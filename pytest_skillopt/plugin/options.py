@@ -70,6 +70,7 @@ def _flags_as_overrides(config: pytest.Config) -> list[str]:
         "model.grader": option.skillopt_grader or None,
         "model.user": option.skillopt_user or None,
         "evaluation.min_score": option.skillopt_min_score,
+        "evaluation.max_token_increase": option.skillopt_max_token_increase,
         "evaluation.repeats": option.skillopt_repeats,
         "evaluation.compare": option.skillopt_compare and json.dumps(option.skillopt_compare),
         "train.prune": "true" if option.skillopt_prune else None,

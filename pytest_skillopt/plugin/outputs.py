@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +13,51 @@ import pytest
 from pytest_skillopt.core import private_pytest
 from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.jobs.findings import Conclusion
+from pytest_skillopt.planning.estimate import total
 from pytest_skillopt.plugin.collection import CONCLUSIONS
-from pytest_skillopt.report import account, suite_summary
+from pytest_skillopt.report import Overview, account, index_page
 from pytest_skillopt.report.for_programs import document
-from pytest_skillopt.report.markup import plain
 from pytest_skillopt.runs import RunRecord
 
 #: A dry run's figures, one entry a suite.
 ESTIMATES = pytest.StashKey[list[dict[str, Any]]]()
+#: Absent for a command that decides nothing, such as a dry run.
+OVERVIEW = pytest.StashKey[Overview]()
+#: The page that links to every report of the command, if it has one.
+INDEX = pytest.StashKey[Path]()
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionfinish(session: pytest.Session) -> None:
-    """What a CI system shows: each suite's scores in the JUnit file, and a Markdown summary."""
+    """What a CI system shows: each suite's scores in the JUnit file, a Markdown summary and an index page."""
     config = session.config
     conclusions = _worst_first(config)
     if junit := private_pytest.junit_report(config):
         for conclusion in conclusions:
             for name, value in _scores(conclusion.record).items() if conclusion.record else ():
                 junit.add_global_property(f"{conclusion.suite}.{name}", str(value))
-    if conclusions:
-        _publish(conclusions, config.option.skillopt_summary, os.environ.get("GITHUB_STEP_SUMMARY"))
+    if whole := config.stash.get(OVERVIEW, None):
+        _publish(whole, config.option.skillopt_summary, os.environ.get("GITHUB_STEP_SUMMARY"))
+        if whole.records and not whole.is_one_suite:
+            _write_index(config, whole)
+
+
+def overview(conclusions: Iterable[Conclusion], not_run: Sequence[NotRun]) -> Overview:
+    ordered = sorted(conclusions, key=_rank)
+    records = [one.record for one in ordered if one.record]
+    return Overview(records, {one.suite: one.message for one in ordered if not one.record}, not_run)
+
+
+def _write_index(config: pytest.Config, whole: Overview) -> None:
+    path = whole.records[0].path.parent.parent / "index.html"
+    try:
+        write_atomically(path, index_page(whole, path.parent))
+        config.stash[INDEX] = path
+    except OSError as error:
+        print(f"\nwarning: cannot write {path} ({error.strerror})", file=sys.stderr)
 
 
 def _scores(record: RunRecord) -> dict[str, object]:
@@ -49,10 +71,10 @@ def _scores(record: RunRecord) -> dict[str, object]:
     return {name: round(value, 4) if isinstance(value, float) else value for name, value in known.items()}
 
 
-def _publish(conclusions: Sequence[Conclusion], file: str | None, step_summary: str | None) -> None:
+def _publish(whole: Overview, file: str | None, step_summary: str | None) -> None:
     if not (file or step_summary):
         return
-    text = redact("\n".join(map(_markdown, conclusions)), lookalikes=False)
+    text = redact(whole.markdown(), lookalikes=False)
     try:
         if file:
             write_atomically(Path(file).expanduser(), text)
@@ -61,12 +83,6 @@ def _publish(conclusions: Sequence[Conclusion], file: str | None, step_summary: 
                 shared.write(f"\n{text}")
     except OSError as error:  # The gate has decided, and its exit code must stand.
         print(f"\nwarning: cannot write the summary to {error.filename} ({error.strerror})", file=sys.stderr)
-
-
-def _markdown(conclusion: Conclusion) -> str:
-    if conclusion.record:
-        return suite_summary(conclusion.record)
-    return f"### {plain(conclusion.suite)}: stopped\n\n{plain(from_here(conclusion.message))}\n"
 
 
 class JsonOutput:
@@ -122,8 +138,14 @@ class JsonOutput:
         option = self._config.option
         job = "train" if option.skillopt_train else "eval"
         fields = {"job": job, "dry_run": option.skillopt_dry_run, "suites": suites}
+        if option.skillopt_dry_run and suites:
+            fields["total"] = total(suites)
         write_atomically(self._path, document(fields, exit_code=exit_code, following=following, error=error) + "\n")
 
 
 def _worst_first(config: pytest.Config) -> list[Conclusion]:
-    return sorted(config.stash.get(CONCLUSIONS, {}).values(), key=lambda one: (-one.exit_code, one.suite))
+    return sorted(config.stash.get(CONCLUSIONS, {}).values(), key=_rank)
+
+
+def _rank(conclusion: Conclusion) -> tuple[int, str]:
+    return -conclusion.exit_code, conclusion.suite

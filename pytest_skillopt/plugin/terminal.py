@@ -5,15 +5,15 @@ from __future__ import annotations
 import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from pathlib import Path
 
 import pytest
 
 from pytest_skillopt.core.events import Event
 from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import from_here, printable, redact
-from pytest_skillopt.jobs.findings import Conclusion
-from pytest_skillopt.report import event_line, summary
+from pytest_skillopt.report import Overview, event_line, summary
 from pytest_skillopt.report.wording import passed
 
 REDRAW_SECONDS, PLAIN_SECONDS = 0.1, 15.0
@@ -81,13 +81,24 @@ def drop_silent_reports(config: pytest.Config) -> None:
         reporter.stats[""] = [report for report in reporter.stats[""] if report.sections]
 
 
-def write_summary(reporter: pytest.TerminalReporter, conclusions: Sequence[Conclusion]) -> None:
+def write_summary(reporter: pytest.TerminalReporter, whole: Overview, index: Path | None) -> None:
     reporter.write_sep("=", "skillopt")
-    for conclusion in conclusions:
-        if conclusion.record:
-            headline, *details = summary(conclusion.record)
-        else:
-            headline, details = printable(from_here(f"{conclusion.suite}: stopped: {conclusion.message}")), []
-        reporter.write_line(headline, bold=True, red=conclusion.exit_code != 0)
+    if not whole.is_one_suite:
+        header, *rows, total = whole.terminal_table()
+        reporter.write_line(header, bold=True)
+        for line, row in zip(rows, whole.rows, strict=True):
+            reporter.write_line(line, red=row.decision == "no")
+        reporter.write_line(total, bold=True)
+        reporter.write_line("")
+    for name, why in whole.stopped.items():
+        reporter.write_line(printable(from_here(f"{name}: stopped: {why}")), bold=True, red=True)
+    is_verbose = reporter.config.option.verbose > 0
+    for record in whole.records if is_verbose else whole.in_full:
+        headline, *details = summary(record)
+        reporter.write_line(headline, bold=True, red=record.exit_code != 0)
         for line in details:
             reporter.write_line(line)
+    for line in () if is_verbose else whole.brief_caveats():
+        reporter.write_line(line)
+    if index:
+        reporter.write_line(printable(f"every report: {from_here(index)}"))

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 
 from pytest_skillopt.core.paths import join_words
 from pytest_skillopt.core.text import count, from_here, one_line
+from pytest_skillopt.evidence.effort import Spent
 from pytest_skillopt.report import coverage, wording
 from pytest_skillopt.report.markup import aligned, bullets, plain, table
 from pytest_skillopt.runs import RunRecord
-from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, BaselineFacts, ItemChange, NamedCheck, NoSkill
+from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, BaselineFacts, Gate, ItemChange, NamedCheck, NoSkill
 
-NAMES_SHOWN, ROWS_SHOWN = 12, 50
+NAMES_SHOWN, ROWS_SHOWN, REGRESSIONS_SHOWN = 12, 50, 5
+#: A rise in tokens, in percent, that the headline of a green gate mentions.
+LARGE_RISE = 25
 CHANGES = ("regressed", "weaker", "drifted", "flaky", "fixed")
 
 
@@ -23,6 +26,9 @@ def summary_lines(record: RunRecord) -> list[str]:
     for kind in CHANGES:
         if changes := _changes(record, kind):
             lines.append(_listed(kind, [f"{c.id}{_check(c)} ({c.before}, now {c.after})" for c in changes]))
+        if kind == "weaker":
+            lines += [f"  {line}" for line in regression_lines(record)]
+    lines += effort_lines(record)
     header, rows = comparison_table(record)
     lines += [*_named_items(record), *(aligned([header, *rows]) if rows else ()), *_unneeded(record)]
     return list(filter(None, lines))
@@ -49,15 +55,24 @@ def markdown_summary(record: RunRecord, most: int | None = ROWS_SHOWN) -> list[s
     if not _was_scored(record):
         return [f"**{plain(line)}**" for line in _so_far(record)]
     changes = [
-        [change.id + _check(change), change.change, change.before, change.after]
+        [
+            change.id + _check(change),
+            change.change,
+            change.before,
+            change.after,
+            change.prompt,
+            "; ".join(change.failed),
+        ]
         for kind in CHANGES
         for change in _changes(record, kind)
     ]
+    columns = ["Item", "Change", "Passes with the baseline", "Passes now"]
+    columns += ["Prompt", "Failed check"] if record.gate and record.gate.regressions else []
     header, rows = comparison_table(record)
     blocks = [
         f"**{plain(_headline(record))}**",
-        bullets([*details(record), *_named_items(record, most), *_unneeded(record)]),
-        table(["Item", "Change", "Passes with the baseline", "Passes now"], changes[:most]) if changes else "",
+        bullets([*details(record), *effort_lines(record), *_named_items(record, most), *_unneeded(record)]),
+        table(columns, (row[: len(columns)] for row in changes[:most])) if changes else "",
         f"{len(changes) - most} more are in report.md." if most and len(changes) > most else "",
         table(header, rows) if rows else "",
         *coverage.markdown_blocks(record, most),
@@ -83,6 +98,21 @@ def _headline(record: RunRecord) -> str:
     passing += wording.skipped_checks(record)
     if not gate or gate.plain:
         return passing
+    if not gate.passed:
+        return f"the gate fails: {_faults(gate)}; {passing}"
+    if not score.passed:
+        return f"nothing passes: {passing}; the gate holds, but it guards next to nothing"
+    if rise := _large_rise(record):
+        passing += f", but with {rise}"
+    return f"the gate holds: {passing}" if gate.baseline or gate.min_score is not None else passing
+
+
+def _large_rise(record: RunRecord) -> str:
+    rise = record.effort and record.effort.token_increase
+    return f"{rise:.0f}% more tokens" if rise and rise >= LARGE_RISE else ""
+
+
+def _faults(gate: Gate) -> str:
     faults = [
         f"a regression in {count(len(gate.regressions), 'item')}" if gate.regressions else "",
         f"{count(len(gate.must_pass_failed), 'must_pass item')} failed" if gate.must_pass_failed else "",
@@ -90,12 +120,47 @@ def _headline(record: RunRecord) -> str:
         f"{count(len(gate.weakened), 'must_pass item')} weakened" if gate.weakened else "",
         "the model has changed, and the baseline's own skill no longer passes" if gate.model_changed else "",
         "nothing was recorded, since the score is far lower" if gate.not_recorded else "",
+        "tokens rose beyond the limit" if gate.too_many_tokens else "",
     ]
+    return ", ".join(filter(None, faults))
+
+
+def in_brief(record: RunRecord) -> str:
+    """A finished evaluation in a few words."""
+    gate, score = record.gate, record.score
+    assert gate and score
     if not gate.passed:
-        return f"the gate fails: {', '.join(filter(None, faults))}; {passing}"
-    if not score.passed:
-        return f"nothing passes: {passing}; the gate holds, but it guards next to nothing"
-    return f"the gate holds: {passing}" if gate.baseline or gate.min_score is not None else passing
+        return _faults(gate) or "some checks fail"
+    if record.exit_code:
+        return "too little of the skill is tested"
+    state = "holds" if gate.baseline or gate.min_score is not None else "no baseline"
+    since: dict[str, Sequence[object]] = {
+        "removed": gate.removed,
+        "edited": gate.edited,
+        "drifted": gate.drifted,
+        "fixed": _changes(record, "fixed"),
+    }
+    words = ["recorded" if gate.recorded else state, "" if score.passed else "nothing passes", _large_rise(record)]
+    words += [f"{count(len(items), 'item')} {how}" for how, items in since.items() if items]
+    words += [f"{count(record.checks.skipped, 'check')} skipped"] if record.checks.skipped else []
+    return ", ".join(filter(None, words))
+
+
+def regression_lines(record: RunRecord) -> list[str]:
+    """The first few, each with its prompt and what it now fails."""
+    broken = [change for kind in ("regressed", "weaker") for change in _changes(record, kind) if change.failed]
+    return [
+        f'{change.id}: "{one_line(change.prompt, 80)}" now fails: {one_line("; ".join(change.failed), 120)}'
+        for change in broken[:REGRESSIONS_SHOWN]
+    ]
+
+
+def effort_lines(record: RunRecord) -> list[str]:
+    lines, limit = wording.effort_lines(record.effort), record.gate and record.gate.token_limit
+    if limit and limit.state in ("exceeded", "unconfirmed"):
+        found = "confirmed" if limit.state == "exceeded" else "did not confirm"
+        lines.append(f"running every item again {found} a rise in tokens beyond the limit of {limit.percent:g}%")
+    return lines
 
 
 def details(record: RunRecord) -> list[str]:
@@ -163,13 +228,21 @@ def _check(change: ItemChange | NamedCheck) -> str:
 
 
 def comparison_table(record: RunRecord) -> tuple[list[str], list[list[str]]]:
-    header, rows = ["Model", "With the skill", "Soft"], []
+    header, rows = ["Model", "With the skill", "Soft", "Each task"], []
     for row in record.comparison:
-        rows.append([row.model, wording.passed(row.score), f"{row.score.soft or 0:.2f}"])
+        rows.append([row.model, wording.passed(row.score), f"{row.score.soft or 0:.2f}", _price(row.spent)])
         if bare := row.no_skill:
             gain = f"{wording.points(bare.delta.hard)} points ({wording.interval(bare.delta)})" if bare.delta else ""
-            rows[-1] += [wording.passed(bare.score), gain]
-    return [*header, *(["With no skill", "The skill adds"] if _no_skill(record) else [])], rows
+            rows[-1] += [wording.passed(bare.score), _price(bare.spent), gain]
+    return [*header, *(["With no skill", "Each task", "The skill adds"] if _no_skill(record) else [])], rows
+
+
+def _price(spent: Spent | None) -> str:
+    if not spent:
+        return ""
+    # A small model's task costs far under a hundredth of a cent.
+    cost = f"${spent.cost:.6f}" if spent.cost and spent.cost < 0.001 else wording.dollars(spent.cost)
+    return f"{cost}, {spent.tokens:,.0f} tokens" if spent.tokens else cost
 
 
 def _no_skill(record: RunRecord) -> NoSkill | None:

@@ -86,7 +86,7 @@ def _training_results(record: RunRecord) -> list[str]:
     ]
     return [
         "**{}**: {}.".format(*pruning.conclusion(record)),
-        bullets(small_suite.figure_lines(record)),
+        bullets([*small_suite.figure_lines(record), *wording.effort_lines(record.effort)]),
         table(["Score", "Before", "After", "Change"], rows) if rows else "",
         table(["Held-out item", "Before", "After", "Still unmet"], items) if items else "",
         _repeated_items(run),
@@ -156,7 +156,7 @@ def suite_summary(record: RunRecord) -> str:
         blocks += evaluation.markdown_summary(record)
     else:
         blocks.append("**{}**: {}.".format(*map(plain, pruning.conclusion(record))))
-        blocks.append(bullets(small_suite.figure_lines(record)))
+        blocks.append(bullets([*small_suite.figure_lines(record), *wording.effort_lines(record.effort)]))
     models, usage = wording.models_named(record.manifest), wording.usage_lines(record.usage)
     blocks += [
         bullets(f"Caveat: {from_here(text)}" for text in caveats(record)),

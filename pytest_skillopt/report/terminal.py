@@ -48,6 +48,8 @@ def summary(record: RunRecord, *, with_next: bool = True) -> list[str]:
         lines.insert(0, f"{record.status}: {record.message}")
     if record.mode == "eval":
         lines += [*coverage.terminal_lines(record), *coverage.advice(record)]
+    else:
+        lines += wording.effort_lines(record.effort)
     lines += wording.trigger_lines(record.folder)
     lines += [f"diagnosis: {found}" for found in diagnose(record)]
     lines += [f"caveat: {text}" for text in caveats(record)]

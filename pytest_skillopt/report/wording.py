@@ -12,6 +12,7 @@ from pytest_skillopt.core.text import count
 from pytest_skillopt.core.types import Status
 from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.evidence.comparison import Delta
+from pytest_skillopt.evidence.effort import Effort
 from pytest_skillopt.evidence.statistics import ALPHA
 from pytest_skillopt.runs import Decision, Manifest, RunRecord
 from pytest_skillopt.runs.folder import Prediction, RunFolder
@@ -116,6 +117,21 @@ def dollars(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
     return f"${cost:.4f}" if cost else "$0"
+
+
+def effort_lines(effort: Effort | None) -> list[str]:
+    """None for a target that reports no tokens, such as a scripted one, unless its turns changed."""
+    if not effort:
+        return []
+    before, now, parts = effort.baseline, effort.best, []
+    if now.tokens:
+        rise = effort.token_increase
+        was = f" (was {before.tokens:,.0f}, {rise:+.0f}%)" if before and rise else ""
+        parts.append(f"{now.tokens:,.0f} tokens{was}")
+    turns_changed = bool(effort.delta and effort.delta.turns)
+    if now.turns and (parts or turns_changed):
+        parts.append(f"{now.turns:.1f} turns" + (f" (was {before.turns:.1f})" if before and turns_changed else ""))
+    return [f"for each task: {', '.join(parts)}"] if parts else []
 
 
 def usage_sentence(role: str, usage: Usage) -> str:

@@ -116,6 +116,8 @@ def _why_red(gate: Gate) -> str:
         return "A must_pass item was weakened or deleted, and nobody has accepted that."
     if gate.not_recorded:
         return "It does far worse than the recorded baseline."
+    if gate.too_many_tokens and not gate.regressions:
+        return "Its tasks take more tokens than your limit allows."
     return "Some checks fail." if gate.plain else "CI would fail on this skill."
 
 

@@ -56,6 +56,8 @@ class Prediction(TypedDict):
     prompt: str
     trajectory: list[Mapping[str, Any]]
     item_hash: str
+    tokens: NotRequired[int]
+    turns: NotRequired[int]
     files_written: NotRequired[dict[str, str]]
     artifacts: NotRequired[list[Artifact]]
 
@@ -163,6 +165,10 @@ def prediction(outcome: Outcome) -> Prediction:
         "trajectory": list(outcome.rollout.trajectory),
         "item_hash": outcome.item.fingerprint,
     }
+    if outcome.rollout.tokens:
+        row["tokens"] = outcome.rollout.tokens
+    if outcome.rollout.turns:
+        row["turns"] = outcome.rollout.turns
     if outcome.rollout.files_written:
         row["files_written"] = dict(outcome.rollout.files_written)
     return row

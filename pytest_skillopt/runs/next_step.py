@@ -44,7 +44,7 @@ def next_step(record: RunRecord, *, ships: bool) -> list[str]:
         return manifest.command
     suite, flags = relative(record.suite_path), carried_flags(manifest.command)
     if gate := record.gate:
-        if gate.weakened or gate.not_recorded:
+        if gate.weakened or gate.not_recorded or (gate.too_many_tokens and not gate.regressions):
             return []  # Only a person may lower the bar, so no script is handed the command.
         if (gate.model_changed or gate.drifted) and not gate.regressions:
             return ["pytest", f"--skillopt-eval={suite}", "--skillopt-record", "--skillopt-no-cache", *flags]

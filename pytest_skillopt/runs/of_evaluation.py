@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
 from pytest_skillopt.core.results import Score, Stored
 from pytest_skillopt.evidence.comparison import Delta
+from pytest_skillopt.evidence.effort import Spent
 from pytest_skillopt.evidence.regression import Change
 from pytest_skillopt.runs.of_training import Cut
 
@@ -45,6 +46,9 @@ class ItemChange(Stored):
     check: str | None
     before: Passes
     after: Passes
+    #: Of a regression: the start of what the target was asked, and the checks that now pass less often.
+    prompt: str = ""
+    failed: list[str] = []
 
 
 class BaselineFacts(Stored):
@@ -54,6 +58,12 @@ class BaselineFacts(Stored):
     changed_settings: dict[str, dict[str, Any]] = {}
     other_models: dict[str, str]
     score: Score
+
+
+class TokenLimit(Stored):
+    percent: float
+    #: "unconfirmed": the first pass was beyond the limit, and the reruns were not.
+    state: Literal["within", "unconfirmed", "exceeded", "unmeasured"]
 
 
 class Gate(Stored):
@@ -79,6 +89,11 @@ class Gate(Stored):
     model_changed: bool = False
     #: Why the baseline that was asked for was not recorded, although no check is red.
     not_recorded: str | None = None
+    token_limit: TokenLimit | None = None
+
+    @property
+    def too_many_tokens(self) -> bool:
+        return bool(self.token_limit and self.token_limit.state == "exceeded")
 
     @property
     def drifted(self) -> list[str]:
@@ -95,12 +110,14 @@ class NoSkill(Stored):
     delta: Delta | None
     checks: int
     checks_passed: list[NamedCheck]
+    spent: Spent | None = None
 
 
 class ModelRow(Stored):
     model: str
     score: Score
     no_skill: NoSkill | None
+    spent: Spent | None = None
 
 
 class Section(Cut):

@@ -12,6 +12,7 @@ from pytest_skillopt.core.errors import StopReason
 from pytest_skillopt.core.results import Score, Stored
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.evidence import Comparison
+from pytest_skillopt.evidence.effort import Effort
 from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.runs.manifest import Manifest
 from pytest_skillopt.runs.of_evaluation import CoverageRecord, Gate, ModelRow, Repeats, SoFar
@@ -66,6 +67,7 @@ class RunRecord(Stored):
     verdict: Verdict
     held_out: Comparison | None
     looks: Looks | None = None
+    effort: Effort | None = None
     #: By the id of each scored item that is a copy, the id of its original.
     copies: dict[str, str] = {}
     coverage: CoverageRecord | None = None

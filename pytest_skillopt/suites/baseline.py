@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError, model_validator
 
@@ -16,11 +17,17 @@ from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Item, Skill
 from pytest_skillopt.evidence.tally import Tally
+from pytest_skillopt.formats.paths import project_root
 from pytest_skillopt.formats.text import read_text
 from pytest_skillopt.runs.folder import Prediction
 from pytest_skillopt.skills.document import parse_skill
+from pytest_skillopt.skills.references import is_document
 
-BASELINE_FILE, FORMAT = "baseline.json", 2
+BASELINE_FILE, FORMAT = "baseline.json", 3
+#: Beside the skills whose folders are shipped. It has a folder for each of their baselines.
+BASELINES = ".baselines"
+#: The most of a skill's files that a baseline holds in full. It names the others by their ids.
+STORED_BYTES = 32 * 1024
 _RECORD_AGAIN = "Restore it from git, or write it again with --skillopt-record."
 
 
@@ -29,6 +36,26 @@ HASH_CHARS = 12
 
 def item_hash(item: Item) -> str:
     return item.fingerprint[:HASH_CHARS]
+
+
+def baseline_of(suite: Path) -> Path:
+    """Where a suite's baseline lies or, if it has none, where a new one goes."""
+    inside, beside = suite / BASELINE_FILE, suite.parent / BASELINES / suite.name / BASELINE_FILE
+    return beside if not inside.exists() and (beside.exists() or _is_shipped(suite)) else inside
+
+
+def _is_shipped(folder: Path) -> bool:
+    """Whether it is laid out as a skill that installers copy whole, and its project has room beside it."""
+    if not (folder / "SKILL.md").is_file():
+        return False
+    place = folder.resolve().relative_to(project_root(folder))
+    return bool(place.parts) and ("skills" in place.parts[:-1] or (folder / "evals").is_dir())
+
+
+def file_ids(data: bytes) -> list[str]:
+    """What git calls the file: as it is and, since a checkout may change line endings, with plain ones."""
+    forms = dict.fromkeys([data, data if b"\0" in data else data.replace(b"\r\n", b"\n")])
+    return [hashlib.sha1(b"blob %d\0%b" % (len(form), form), usedforsecurity=False).hexdigest() for form in forms]
 
 
 @dataclass(frozen=True)
@@ -56,6 +83,8 @@ class Baseline:
     trained_on: tuple[str, ...] = ()
     #: It has all of the skill's files. Format 1 held only those inside the folder that the skill named.
     whole: bool = True
+    #: The `file_ids` of the files that `skill` lacks until they are found.
+    file_ids: Mapping[str, list[str]] = field(default_factory=dict)
 
 
 class _Item(BaseModel):
@@ -64,6 +93,8 @@ class _Item(BaseModel):
     runs: NonNegativeInt
     soft: float = Field(ge=0, le=1)
     checks: list[NonNegativeInt | None]
+    tokens: float | None = Field(None, ge=0, allow_inf_nan=False)
+    turns: float | None = Field(None, ge=0, allow_inf_nan=False)
 
     @model_validator(mode="after")
     def _add_up(self) -> Self:
@@ -82,6 +113,7 @@ class _Document(BaseModel):
     skill: list[str]
     #: Lines of text, or base64 for anything else.
     files: dict[str, list[str] | str] = {}
+    file_ids: dict[str, list[Annotated[str, Field(pattern="^[0-9a-f]{40}$")]]] = {}
     items: dict[str, _Item]
 
 
@@ -92,6 +124,8 @@ def read_baseline(path: Path) -> Baseline:
         problem = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}. {_RECORD_AGAIN}") from None
     skill = parse_skill("".join(document.skill))
+    for name in (*document.files, *document.file_ids):
+        _require_inside(path, name)
     files = {name: _contents(path, name, stored) for name, stored in document.files.items()}
     items = document.items.items()
     # Results from a model that is not named say nothing of this one.
@@ -101,12 +135,16 @@ def read_baseline(path: Path) -> Baseline:
         Skill(skill.body, skill.frontmatter, skill.newline, files=files),
         tuple(document.splits),
         {key: item.hash for key, item in items},
-        {key: Tally(item.runs, item.passed, tuple(item.checks), item.soft) for key, item in scored},
+        {
+            key: Tally(item.runs, item.passed, tuple(item.checks), item.soft, item.tokens, item.turns)
+            for key, item in scored
+        },
         document.models,
         settings=document.settings,
         trained=document.trained,
         trained_on=tuple(document.trained_on),
         whole=document.format > 1,
+        file_ids=document.file_ids,
     )
 
 
@@ -126,10 +164,13 @@ def _parse(path: Path) -> dict[str, Any]:
     return document
 
 
-def _contents(path: Path, name: str, stored: list[str] | str) -> bytes:
+def _require_inside(path: Path, name: str) -> None:
     # Agents write these files out. A leading ../ is moved inside the skill's folder then, and nothing else is.
     if re.match(r"[/\\]|\w:", name) or ".." in PurePosixPath(re.sub(r"^(\.\./)+", "", name).replace("\\", "/")).parts:
         raise InputError(f"{path}: the file {name!r} lies outside the skill's folder. {_RECORD_AGAIN}")
+
+
+def _contents(path: Path, name: str, stored: list[str] | str) -> bytes:
     try:
         return base64.b64decode(stored, validate=True) if isinstance(stored, str) else "".join(stored).encode()
     except ValueError:
@@ -155,7 +196,12 @@ def write_baseline(path: Path, baseline: Baseline) -> None:
 def encoded(baseline: Baseline) -> bytes:
     """Nothing in it depends on the time, so recording the same results changes no byte."""
     items = (f"{_json(key)}: {_json(_item(baseline, key))}" for key in sorted(baseline.hashes))
-    files = (f"{_json(name)}: {_stored(data)}" for name, data in sorted(baseline.skill.files.items()))
+    held = _small_enough(baseline.skill.files) if baseline.whole else baseline.skill.files
+    files = (f"{_json(name)}: {_stored(data)}" for name, data in sorted(held.items()))
+    ids = {
+        **baseline.file_ids,
+        **{name: file_ids(data) for name, data in baseline.skill.files.items() if name not in held},
+    }
     fields = [f'"format": {FORMAT if baseline.whole else 1}', f'"models": {_json(dict(baseline.models))}']
     if baseline.settings is not None:
         fields.append(f'"settings": {_json(dict(baseline.settings))}')
@@ -164,16 +210,29 @@ def encoded(baseline: Baseline) -> bytes:
     if baseline.trained_on:
         fields.append(f'"trained_on": {_block("[]", map(_json, sorted(baseline.trained_on)))}')
     fields += [f'"splits": {_json(baseline.splits)}', f'"skill": {_lines(baseline.skill.text)}']
-    if baseline.skill.files:
+    if held:
         fields.append(f'"files": {_block("{}", files)}')
+    if ids:
+        named = (f"{_json(name)}: {_json(ids[name])}" for name in sorted(ids))
+        fields.append(f'"file_ids": {_block("{}", named)}')
     fields.append(f'"items": {_block("{}", items)}')
     return (_block("{}", fields) + "\n").encode(errors="replace")
+
+
+def _small_enough(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Documents come first, since they are what is edited between commits."""
+    held, room = {}, STORED_BYTES
+    for name in sorted(files, key=lambda name: (not is_document(name), len(files[name]), name)):
+        if len(files[name]) <= room:
+            held[name], room = files[name], room - len(files[name])
+    return held
 
 
 def _item(baseline: Baseline, key: str) -> Mapping[str, object]:
     tally = baseline.tallies.get(key, Tally(0, 0, ()))
     counts = {"passed": tally.passed, "runs": tally.runs, "soft": round(tally.soft, 4), "checks": tally.checks}
-    return {**counts, "hash": baseline.hashes[key]}
+    means = {"tokens": tally.tokens and round(tally.tokens), "turns": tally.turns and round(tally.turns, 2)}
+    return {**counts, **{name: mean for name, mean in means.items() if mean}, "hash": baseline.hashes[key]}
 
 
 def _stored(data: bytes) -> str:

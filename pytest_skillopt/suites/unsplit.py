@@ -9,7 +9,7 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Item
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, read_baseline
+from pytest_skillopt.suites.baseline import Baseline, baseline_of, read_baseline
 from pytest_skillopt.suites.copies import task_of
 from pytest_skillopt.suites.migrations import split_as_trained
 from pytest_skillopt.suites.splits import DefaultSplit
@@ -29,9 +29,9 @@ def divide_unsplit(
 
 
 def _baseline(folder: Path) -> Baseline | None:
-    if not (folder / BASELINE_FILE).is_file():
+    if not (path := baseline_of(folder)).is_file():
         return None
     try:
-        return read_baseline(folder / BASELINE_FILE)
+        return read_baseline(path)
     except InputError:  # The gate and `check` report it.
         return None

@@ -9,6 +9,7 @@ from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Item, Outcome, Scores, Skill, Status, Verdict
 from pytest_skillopt.evidence import compare, paired
 from pytest_skillopt.evidence.comparison import with_blame
+from pytest_skillopt.evidence.effort import effort_of
 from pytest_skillopt.jobs.draws import store_so_far
 from pytest_skillopt.jobs.findings import finding
 from pytest_skillopt.jobs.kinship import copies_among, copy_caveats, kinship_of
@@ -40,6 +41,7 @@ class HeldOut:
         kinship = kinship_of(run, seen_splits=("train", "val"))
         first, best = with_blame(first, best)
         note_must_pass(run, best.values())
+        run.record.effort = effort_of((first[key], best[key]) for key in best)
         run.folder.write_predictions("test_initial", first.values())
         run.folder.write_predictions("test_best", best.values())
         if cause := run.plan.suite.leak or leak():

@@ -11,6 +11,7 @@ from pytest_skillopt.core.types import Item, Outcome, Scores, Skill, Status
 from pytest_skillopt.evidence import Kinship, compare, paired
 from pytest_skillopt.evidence.comparison import with_blame
 from pytest_skillopt.evidence.designs import by_family, by_repeat
+from pytest_skillopt.evidence.effort import effort_of
 from pytest_skillopt.jobs import findings
 from pytest_skillopt.jobs.kinship import families_among
 from pytest_skillopt.jobs.run import Run
@@ -35,6 +36,7 @@ async def judge_on_suite(run: Run, best: Skill, variations: Sequence[Item]) -> N
     drawn = await _score_both(run, best, items, repeats, "suite")
     on_suite = compare(paired(*drawn), by_repeat, same_skill=same, kinship=Kinship(copied))
     outcomes = [outcome for _, after in drawn for outcome in after.values()]
+    run.record.effort = effort_of((before[key], after[key]) for before, after in drawn for key in after)
     _note_findings(run, outcomes)
     note_must_pass(run, outcomes)
     if variations:

@@ -292,7 +292,7 @@ def test_a_gate_that_is_green_with_nothing_passing_says_so_first(desk):
     ran = desk.gate("--skillopt-summary=summary.md")
     assert ran.ret == 0
     ran.stdout.fnmatch_lines(["*= skillopt =*", "desk: nothing passes: 0 of 16 *"], consecutive=True)
-    assert (desk.project.path / "summary.md").read_text().startswith("### desk: nothing passes")
+    assert "| holds, nothing passes |\n\n### desk: nothing passes" in (desk.project.path / "summary.md").read_text()
 
 
 @pytest.mark.parametrize("reply", NO_ANSWERS.values(), ids=NO_ANSWERS)

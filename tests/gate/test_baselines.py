@@ -44,7 +44,8 @@ def test_in_a_git_repository_a_deleted_rule_is_red_and_a_reworded_heading_is_gre
     assert failed == [{"hard": "0.0", "soft": "0.5", "baseline_hard": "1.0", "change": "regressed"}] * 2
     summary, step = (project.path / "out/summary.md").read_text(), (project.path / "step.md").read_text()
     assert "| test-refunds-0 | regressed | 5 of 5 | 0 of 5 |" in summary
-    assert step.startswith("\n### desk: passed")
+    assert step.startswith("\n| Skill |")
+    assert "### desk: passed" in step
     assert step.endswith(summary)
 
 
@@ -155,7 +156,9 @@ def test_a_baseline_comes_back_as_it_was_written(tmp_path_factory, text, data, k
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ({"format": 3}, "Upgrade"),
+        ({"format": 4}, "Upgrade"),
+        ({"file_ids": {"a/../../x": []}}, "outside"),
+        ({"file_ids": {"x": ["HEAD:.env"]}}, "file_ids.x"),
         ({"skill": None}, "skill: "),
         ({"files": {"a/../../x": []}}, "outside"),
         ({"files": {"x": "?"}}, "damaged"),

@@ -107,4 +107,6 @@ class _Calls:
         result = replace(done.result, evidence=redact(done.result.evidence, lookalikes=False))
         images = {name: image for one in rollouts for name, image in one.images.items()}
         data = {"asserts": result, QUESTIONS: self._questions}
-        return Rollout(rollouts[-1].answer, tuple(steps[1:-1]), data, prompt=rollouts[0].prompt, images=images)
+        whole = Rollout(rollouts[-1].answer, tuple(steps[1:-1]), data, prompt=rollouts[0].prompt, images=images)
+        turns, tokens = sum(one.turns or 0 for one in rollouts), sum(one.tokens or 0 for one in rollouts)
+        return replace(whole, turns=turns or None, tokens=tokens or None)

@@ -20,7 +20,7 @@ from pytest_skillopt.report.wording import some
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.embedded import file_of
 from pytest_skillopt.suites.advice import item_advice, size_advice
-from pytest_skillopt.suites.baseline import BASELINE_FILE, read_baseline
+from pytest_skillopt.suites.baseline import baseline_of, read_baseline
 from pytest_skillopt.suites.code import exec_warnings
 from pytest_skillopt.suites.config import config_in
 from pytest_skillopt.suites.discovery import find_suites, tests_without_skill, unread_tests
@@ -82,7 +82,7 @@ def _reports(paths: Sequence[Path], folders: Sequence[Path], registry: Registry,
         is_marked = overrides or config_in(folder) or any(reader.claims(folder) for reader in registry.readers)
         if not is_marked and file_of(suite.skill_path).exists():
             continue  # It is a skill alone, which is reported below.
-        if (baseline := folder / BASELINE_FILE).exists():
+        if (baseline := baseline_of(folder)).exists():
             try:
                 read_baseline(baseline)
             except InputError as error:

@@ -76,7 +76,7 @@ def _ship(promotion: Promotion, variations: Sequence[Mapping[str, Any]], options
     if not options.keep_variations and promotion.record.variations:
         say(f"To add the variations to the suite, read {promotion.run.path / VARIATIONS} and pass --keep-variations.")
     if variations:
-        added = (promotion.baseline_path.parent / name for name in (GROWN_FILE, FIXTURES))
+        added = (promotion.suite_path / name for name in (GROWN_FILE, FIXTURES))
         fields["commit"] += [from_here(path) for path in added if path.exists()]
     return Result(fields | {"promoted": True, "backup": from_here(backup)}, following=_gate(promotion))
 
@@ -117,7 +117,7 @@ def _fields(promotion: Promotion) -> dict[str, Any]:
 
 def _gate(promotion: Promotion) -> str:
     """The command that guards the skill from now on."""
-    suite = relative(promotion.baseline_path.parent)
+    suite = relative(promotion.suite_path)
     return command_line("pytest", f"--skillopt-eval={suite}", *carried_flags(promotion.record.manifest.command))
 
 
@@ -126,12 +126,12 @@ def _new_variations(promotion: Promotion) -> list[dict[str, Any]]:
     written = promotion.run.json(VARIATIONS).get("items")
     if not written:
         raise InputError(f"{promotion.run.path} has no variations. Drop --keep-variations.")
-    before, _ = opened_list(promotion.baseline_path.with_name(GROWN_FILE))
+    before, _ = opened_list(promotion.suite_path / GROWN_FILE)
     return [item for item in written if json.dumps(item["prompt"], ensure_ascii=False) not in before]
 
 
 def _keep(promotion: Promotion, variations: Sequence[Mapping[str, Any]]) -> None:
-    path = promotion.baseline_path.with_name(GROWN_FILE)
+    path = promotion.suite_path / GROWN_FILE
     if variations and (fixtures := promotion.run.path / FIXTURES).is_dir():
         shutil.copytree(fixtures, path.parent / FIXTURES, dirs_exist_ok=True)
     for item in variations:

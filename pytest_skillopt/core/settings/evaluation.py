@@ -27,6 +27,7 @@ class EvaluationSettings(Section):
         le=1,
     )
     min_score: float | None = key(None, "The key for `--skillopt-min-score`.", ge=0, le=1)
+    max_token_increase: float | None = key(None, "The key for `--skillopt-max-token-increase`, in percent.", ge=0)
     repeats: int = key(1, "The key for `--skillopt-repeats`.", ge=1, le=100)
     grader_sees_skill: bool = key(
         True, "Show [the grader](grader.md#what-the-grader-sees) the suite's skill and its files."

@@ -9,7 +9,9 @@ import re
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import jinja2
 
@@ -19,6 +21,7 @@ from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, w
 from pytest_skillopt.report.caveats import caveats, grader_caveats
 from pytest_skillopt.report.comparison import TwoRuns
 from pytest_skillopt.report.diagnosis import diagnose
+from pytest_skillopt.report.overview import HEADER, Overview, shared_caveats
 from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired, training_rows
 from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
@@ -107,6 +110,14 @@ def comparison_page(comparison: TwoRuns) -> str:
         previews=Previews([comparison.second.path, comparison.first.path]),
         diff=file_diffs({"": (final_skill(runs[0].folder), final_skill(runs[1].folder))}, "The skill's text"),
         answers=Answers(paired("shared", before, after, ("First run", "Second run"))),
+    )
+
+
+def index_page(overview: Overview, folder: Path) -> str:
+    """A whole command, with links from `folder` to each suite's report."""
+    links = {record.suite: quote(relative(record.path / "report.html", folder)) for record in overview.records}
+    return _render(
+        "index.html", overview=overview, header=HEADER, links=links, caveats=shared_caveats(overview.records)
     )
 
 
