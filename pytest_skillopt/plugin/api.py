@@ -125,7 +125,7 @@ def evaluate(
 
 def promote(run: RunRecord | str | PathLike[str], *, force: bool = False) -> list[Path]:
     """As `pytest-skillopt promote --yes`. Gives the files to commit, and raises `InputError` where that refuses."""
-    promotion = promotion_of(run.folder if isinstance(run, RunRecord) else find_run(os.fspath(run), None))
+    promotion = promotion_of(run.folder if isinstance(run, RunRecord) else find_run(os.fspath(run), None), force=force)
     if (objections := promotion.objections()) and not force:
         raise InputError(refusal(objections))
     paths = [*promotion.paths, promotion.baseline_path]
@@ -134,10 +134,14 @@ def promote(run: RunRecord | str | PathLike[str], *, force: bool = False) -> lis
     return paths
 
 
-def promotion_of(run: RunFolder) -> Promotion:
+def promotion_of(run: RunFolder, *, force: bool = False) -> Promotion:
     folder = suite_beside(run)
     with project_config([folder]) as config:
-        return Promotion(run, inspect_suite(folder, load_registry(config, [folder]), load_manifest(run).overrides)[0])
+        suite, problems = inspect_suite(folder, load_registry(config, [folder]), load_manifest(run).overrides)
+        promotion = Promotion(run, suite)
+    if problems.errors and not force:
+        raise InputError(refusal([f"must_pass items cannot be checked until this is mended ({problems.errors[0]})"]))
+    return promotion
 
 
 def run_job(

@@ -86,6 +86,14 @@ def test_only_force_promotes_without_sound_evidence(desk, promote, arguments, fi
     assert desk.gate().ret == 0
 
 
+def test_items_that_cannot_be_read_may_hide_a_must_pass_item(desk, promote):
+    train(desk)
+    (desk.folder / "test" / "items.json").write_text("<<<<<<< HEAD\n")
+    code, said = promote("--yes")
+    assert (code, "must_pass items cannot be checked" in said) == (4, True)
+    assert promote("--yes", "--force")[0] == 0
+
+
 def test_the_run_is_found_by_any_of_its_names(desk, promote, monkeypatch):
     assert "no training run" in promote()[1]
     desk.project.suite("zoo")

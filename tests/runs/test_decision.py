@@ -72,7 +72,9 @@ def stored(folder, marks=GAIN, result=(), manifest=(), skills=SKILLS):
     run = training_run(folder / "outputs/desk/1-train", test=marks, skills=skills, **dict(manifest))
     run.write("best_skill.md", skills[1])
     run.write_json("result.json", run.json("result.json") | dict(result))
-    return load_run(run.path)
+    record = load_run(run.path)
+    (record.suite_path / "items.csv").write_text("prompt,contains\nHello,Hi\n")
+    return record
 
 
 marks, flags = st.sampled_from(MARKS), st.booleans()

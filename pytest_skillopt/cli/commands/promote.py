@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    promotion = promotion_of(find_run(options.run, options.output))
+    promotion = promotion_of(find_run(options.run, options.output), force=options.force)
     variations = _new_variations(promotion) if options.keep_variations else []
     if promotion.is_done and not promotion.objections():
         say(f"{promotion.skill_path} is already the best skill of {promotion.run.path}.")
