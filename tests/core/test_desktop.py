@@ -23,8 +23,7 @@ def test_a_path_on_another_drive_stays_whole(monkeypatch):
 
 def test_no_other_module_asks_for_a_way_between_drives():
     sources = {path.name: path.read_text(encoding="utf-8") for path in ROOT.glob("pytest_skillopt/**/*.py")}
-    # A skill's own files are in its folder.
-    assert {name for name, text in sources.items() if "relpath(" in text} <= {"paths.py", "references.py"}
+    assert {name for name, text in sources.items() if "os.path.relpath(" in text} == {"paths.py"}
 
 
 def test_a_windows_command_keeps_its_backslashes(monkeypatch):
