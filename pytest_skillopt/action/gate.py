@@ -58,7 +58,7 @@ def _arguments(workflow: Workflow) -> list[str]:
         raise InputError(f"The input args cannot be split into words: {error}.") from None
     arguments = [f"--skillopt-eval={os.environ['INPUT_SUITES']}"]
     if baseline == "base" and workflow.base:
-        arguments += [f"--skillopt-baseline=git:{workflow.base}"]
+        arguments += [f"--skillopt-baseline=git:{workflow.base}", "--skillopt-changed"]
     return [*arguments, *given]
 
 

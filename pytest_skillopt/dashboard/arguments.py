@@ -159,7 +159,7 @@ def why_it_would_start_anew(run: ConfinedRun, runs: Runs, registry: Registry) ->
     suites, overrides = (run.at(manifest.suite_path),), tuple(manifest.overrides)
     options = Options(Path.cwd(), runs.output, overrides, paths=suites, use_cache=not flags.no_cache, gate=gate)
     try:
-        (plan, *_), _ = read_plans(options, lambda _: registry)
+        plan, *_ = read_plans(options, lambda _: registry)[0]
         now = hashes(ready(plan, options, registry), options, Providers(registry))
     except InputError:
         return ""  # The job refuses the same input before it pays for anything, and says why.

@@ -131,7 +131,7 @@ class Environment(Layout):
         """So that the folders of its own data are not taken for suites."""
         if not config_in(folder):
             return False
-        env = gather_settings(folder, (), Problems()).env
+        env = gather_settings(folder, (), Problems(), has_items=True).env
         return env.name.lower() == self.name and bool(env.data_path or env.split_dir)
 
     def gather(self, folder: Path, settings: Settings, problems: Problems) -> Mapping[str, Sequence[Item]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from pytest_skillopt.formats.paths import enclosing
 from pytest_skillopt.suites.layout import skill_in
 
+GIT = "git:"
 _PACKAGE = Path(__file__).resolve().parents[1]
 
 
@@ -35,6 +36,13 @@ class GateOptions:
     todays_settings: bool = False
     #: What the user lets through in so many words: items' ids, addresses and "lower-score".
     accept: tuple[str, ...] = ()
+    #: Run only the suites that the change since the baseline's commit can affect.
+    changed: bool = False
+
+    @property
+    def commit(self) -> str | None:
+        """The REF of a baseline that is git:REF."""
+        return self.baseline.removeprefix(GIT) if self.baseline and self.baseline.startswith(GIT) else None
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from pytest_skillopt.evidence import judge
 from pytest_skillopt.evidence.regression import DROP_ALPHA, MOST_ROUNDS, Change, Judgement, Pair, is_far_worse
 from pytest_skillopt.evidence.statistics import sign_test
 from pytest_skillopt.evidence.tally import Tally, score
+from pytest_skillopt.execution.options import GIT
 from pytest_skillopt.gate.baseline_models import changed_settings
-from pytest_skillopt.gate.commit_baseline import GIT
 from pytest_skillopt.gate.plan import EvalPlan
 from pytest_skillopt.gate.reruns import Reruns, on_its_own_settings
 from pytest_skillopt.gate.unstored_files import with_every_file

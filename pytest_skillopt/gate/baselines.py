@@ -11,9 +11,9 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.types import SPLITS, Status
 from pytest_skillopt.evidence.tally import Tally
 from pytest_skillopt.execution.options import Options
-from pytest_skillopt.gate.commit_baseline import GIT, at_commit, folders_of, require_no_lost_suite
-from pytest_skillopt.gate.git import snapshot
-from pytest_skillopt.gate.plan import EvalPlan, Subject, skill_for
+from pytest_skillopt.gate.commit_baseline import at_commit
+from pytest_skillopt.gate.git import Snapshot
+from pytest_skillopt.gate.plan import EvalPlan, skill_for
 from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import Prediction, RunFolder
 from pytest_skillopt.runs.trained_skill import scored_skill
@@ -32,12 +32,11 @@ NONE = "none"
 SKILL_SUFFIXES = (".md", ".markdown", ".txt")
 
 
-def with_baselines(plans: Sequence[EvalPlan], subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
+def with_baselines(plans: Sequence[EvalPlan], options: Options) -> list[EvalPlan]:
+    """With each baseline that is not a commit's, and where to record."""
     gate = options.gate
     given = gate.baseline or ""
-    if given.startswith(GIT):
-        plans = _with_commit(plans, subject, options, registry)
-    elif given and given != NONE:
+    if given and given != NONE and gate.commit is None:
         if len(plans) > 1:
             raise InputError(f"--skillopt-baseline {given} is one suite's baseline. Name that suite, or use git:REF.")
         path = Path(given).expanduser().resolve()
@@ -117,21 +116,14 @@ def _tally(row: Prediction) -> Tally:
     return Tally(1, int(row["hard"] or 0), tuple(checks), row["soft"] or 0, row.get("tokens"), row.get("turns"))
 
 
-def _with_commit(plans: Sequence[EvalPlan], subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
-    ref = (options.gate.baseline or "").removeprefix(GIT)
-    if not ref:
-        raise InputError("--skillopt-baseline git: names no commit. Write git:REF, such as git:origin/main.")
-    folders = [folder for plan in plans for folder in folders_of(plan)]
-    gated = []
-    with snapshot(ref, list(dict.fromkeys([*folders, *subject.itemless]))) as old:
-        require_no_lost_suite(subject.itemless, old, options, registry)
-        for plan in plans:
-            found = at_commit(plan, ref, old, registry)
-            if not found.baseline:  # A pull request that adds a suite must not stop the others from being gated.
-                warning = f"The skill is new since {ref}, so git has no baseline."
-                found = replace(found, baseline=_own(plan)).warned(warning)
-            gated.append(found)
-    if not any(plan.baseline for plan in gated):
+def with_commit(plans: Sequence[EvalPlan], ref: str, old: Snapshot, registry: Registry) -> list[EvalPlan]:
+    # A pull request that adds a suite must not stop the others from being gated.
+    warning = f"The skill is new since {ref}, so git has no baseline."
+    gated = [
+        plan if plan.baseline else replace(plan, baseline=_own(plan)).warned(warning)
+        for plan in at_commit(plans, ref, old, registry)
+    ]
+    if gated and not any(plan.baseline for plan in gated):
         raise InputError(
             f"{plans[0].suite.skill_path} is not in git at {ref}. Name a commit that has it, or drop "
             "--skillopt-baseline and use --skillopt-record."

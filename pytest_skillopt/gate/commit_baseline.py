@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
@@ -13,12 +14,15 @@ from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import Skill, SkillKind
-from pytest_skillopt.execution.options import Options
+from pytest_skillopt.execution.options import GIT, Options
 from pytest_skillopt.formats.private import Privacy
+from pytest_skillopt.gate.changes import changed_items
 from pytest_skillopt.gate.git import Snapshot
 from pytest_skillopt.gate.must_pass import must_pass_items, weakened
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
+from pytest_skillopt.gate.subject import Subject
 from pytest_skillopt.jobs.own_settings import own_settings
+from pytest_skillopt.skills.description import listing_of
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.embedded import file_of, is_there
 from pytest_skillopt.skills.folder import kind_of
@@ -26,8 +30,7 @@ from pytest_skillopt.skills.references import STANDARD_FOLDERS, is_document, lin
 from pytest_skillopt.suites.baseline import Baseline, baseline_of, item_hash
 from pytest_skillopt.suites.code import without_code
 from pytest_skillopt.suites.loading import inspect_suite
-
-GIT = "git:"
+from pytest_skillopt.suites.rivals import Rivals, home_of, offered_in, rivals_of
 
 
 def folders_of(plan: EvalPlan) -> list[Path]:
@@ -41,8 +44,19 @@ def _home(path: Path) -> Path:
     return path.parent if kind_of(path) is SkillKind.SKILL else file_of(path)
 
 
-def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> EvalPlan:
-    """The plan with its baseline, unless the skill is new."""
+def at_commit(plans: Sequence[EvalPlan], ref: str, old: Snapshot, registry: Registry) -> list[EvalPlan]:
+    """Each plan with its baseline, unless its skill is new."""
+    for home in {home_of(plan.suite.skill_path) for plan in plans if plan.rivals}:
+        for neighbour in offered_in(home) if home else ():
+            if (place := old.place_of(neighbour)) and not place.exists():  # It may lie behind a link.
+                old.add(place)
+    offered = cache(offered_in)
+    return [_at_commit(plan, ref, old, registry, partial(rivals_of, offered=offered)) for plan in plans]
+
+
+def _at_commit(
+    plan: EvalPlan, ref: str, old: Snapshot, registry: Registry, rivals: Callable[[Suite], Rivals]
+) -> EvalPlan:
     suite, errors = _old_suite(plan, old, registry)
     path = _old_skill_path(plan, suite, old)
     _require_submodules(ref, old, [plan.suite.root, plan.suite.skill_path], suite)
@@ -58,6 +72,9 @@ def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> Ev
     skill = _with_todays_submodules(skill, path, plan.suite.skill, old)
     source = f"{GIT}{ref}" + ("" if old.commit.startswith(ref) else f" ({old.commit[:7]})")
     baseline = Baseline(source, skill, settings=own_settings(suite.settings, plan.overrides) if suite else None)
+    if suite:
+        with suppress(InputError):
+            baseline = replace(baseline, rivals=rivals(suite) if listing_of(suite.skill) else None)
     if suite is None or errors:
         cause = errors[0].replace(f"{old.folder}/", "")
         warning = f"Changed items are not listed, since the suite at {ref} cannot be read: {cause}"
@@ -65,7 +82,8 @@ def at_commit(plan: EvalPlan, ref: str, old: Snapshot, registry: Registry) -> Ev
     if suite.grading.instructions != plan.suite.grading.instructions:
         plan = plan.warned(f"The grader's instructions have changed since {ref}. Both skills are graded by today's.")
     hashes = {item.id: item_hash(item) for split in plan.whole_splits for item in suite.splits[split]}
-    return replace(plan, baseline=replace(baseline, splits=plan.whole_splits, hashes=hashes))
+    baseline = replace(baseline, splits=plan.whole_splits, hashes=hashes)
+    return replace(plan, baseline=baseline, changed_items=changed_items(suite, plan.suite))
 
 
 def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite | None, list[str]]:
@@ -73,14 +91,14 @@ def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite
     root = old.of(plan.suite.root)
     if root is None:
         return None, ["the suite is new"]
-    suite, problems = inspect_suite(root, registry, plan.overrides)
+    suite, problems = inspect_suite(root, registry, plan.overrides, triggers=True)
     folder = Path(os.path.normpath(_home(suite.skill_path)))
     if not folder.is_relative_to(root):
         old.add(folder)
-        suite, problems = inspect_suite(root, registry, plan.overrides)
+        suite, problems = inspect_suite(root, registry, plan.overrides, triggers=True)
     if problems.errors or _lacks_files(suite, plan.suite):
         old.add(old.folder)
-        suite, problems = inspect_suite(root, registry, plan.overrides)
+        suite, problems = inspect_suite(root, registry, plan.overrides, triggers=True)
     return suite if plan.allow_exec else without_code(suite), problems.errors
 
 
@@ -95,11 +113,15 @@ def _lacks_files(then: Suite, now: Suite) -> bool:
     )
 
 
-def require_no_lost_suite(folders: Sequence[Path], old: Snapshot, options: Options, registry: Registry) -> None:
-    """A skill that has no items today must have had no must_pass item then."""
-    for folder in folders:
-        root = old.of(folder)
-        items = must_pass_items(inspect_suite(root, registry)[0]) if root else []
+def require_no_lost_suite(subject: Subject, old: Snapshot, options: Options, registry: Registry) -> None:
+    """A skill that has no items today must have had no must_pass item then, nor the only items that there were."""
+    for folder in subject.itemless:
+        if not (root := old.of(folder)):
+            continue
+        then = inspect_suite(root, registry, triggers=True)[0]
+        if not subject.folders and any(then.splits.values()):
+            raise InputError(f"{folder} has lost all of its items, so there is nothing to test. Restore them.")
+        items = must_pass_items(then)
         if lost := [item.id for item in items if item.id not in options.gate.accept]:
             raise InputError(
                 f"{folder} has lost all of its items, with the must_pass item {lost[0]}. Restore them, or pass "

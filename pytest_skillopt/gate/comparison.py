@@ -11,13 +11,14 @@ from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
 from pytest_skillopt.evidence import compare, paired
 from pytest_skillopt.evidence.effort import spent
 from pytest_skillopt.execution.options import Options
-from pytest_skillopt.execution.plan import Plan
+from pytest_skillopt.execution.plan import Plan, only_items
 from pytest_skillopt.execution.roles import with_models
 from pytest_skillopt.gate.plan import NO_SKILL, EvalPlan
 from pytest_skillopt.jobs.draws import as_selected, evaluator, require_scored
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.models.specs import with_target
 from pytest_skillopt.runs.of_evaluation import ModelRow, NamedCheck, NoSkill
+from pytest_skillopt.suites.rivals import is_trigger_test
 
 
 def with_other_targets(plan: EvalPlan, options: Options, registry: Registry) -> EvalPlan:
@@ -41,6 +42,9 @@ def with_other_targets(plan: EvalPlan, options: Options, registry: Registry) -> 
 async def comparison(run: Run, plan: EvalPlan, scores: Scores) -> list[ModelRow]:
     """One row for each target model. `scores` are the skill's on the main one."""
     rows = []
+    if not all(map(is_trigger_test, plan.items)):  # No skill is never picked, which would pass for a gain of its text.
+        plan = replace(plan, splits=only_items(plan.splits, lambda item: not is_trigger_test(item)))
+        scores = {item.id: scores[item.id] for item in plan.items}
     for number, (role, agent) in enumerate({"target": plan.agent, **plan.other_targets}.items(), 1):
         variant = replace(plan, models={**plan.models, "target": plan.models[role]}, agent=agent)
         name, suffix = redact(str(plan.models[role])), f"_target_{number}" if number > 1 else ""

@@ -10,6 +10,7 @@ from pytest_skillopt.gate.reruns import on_its_own_settings
 from pytest_skillopt.jobs.draws import Draws, evaluator
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.runs.of_evaluation import TokenLimit
+from pytest_skillopt.suites.rivals import is_trigger_test
 
 #: The most items that are run only to report a change, for a baseline that stored results but no tokens.
 SAMPLE = 10
@@ -18,7 +19,11 @@ SAMPLE = 10
 async def weigh(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline | None) -> TokenLimit | None:
     """Fill in the record's `effort`, and judge it if a limit is set."""
     before = {key: pair[0] for key, pair in against.first.items()} if against else {}
-    after = {key: Tally.of(outcomes) for key, outcomes in draws.items()}
+    # A trigger test is no task, and its tokens are mostly other skills' descriptions.
+    after = {key: Tally.of(outcomes) for key, outcomes in draws.items() if not is_trigger_test(outcomes[0].item)}
+    if not after:
+        return None
+    before = {key: tally for key, tally in before.items() if key in after}
     if plan.baseline and not plan.same_as_baseline:
         lacking = [key for key in before if key in plan.baseline.tallies and not before[key].has_effort]
         before |= await _measured(run, plan, [key for key in lacking if after[key].has_effort])
@@ -37,7 +42,7 @@ async def weigh(run: Run, plan: EvalPlan, draws: Draws, against: AgainstBaseline
         return TokenLimit(percent=percent, state="within")
 
     async def again(number: int) -> Effort:
-        return effort(await against.reruns.every_item(number))
+        return effort(await against.reruns.every_item(number, list(before)))
 
     return TokenLimit(percent=percent, state="exceeded" if await rises_beyond(percent, again) else "unconfirmed")
 

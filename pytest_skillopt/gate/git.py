@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import SkillKind
+from pytest_skillopt.formats.paths import NEVER_SEARCHED
 from pytest_skillopt.formats.private import git_environment, mark_as_commit
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.embedded import is_there
@@ -81,9 +82,16 @@ class Snapshot:
             for name in new:
                 self.add(Path(os.path.normpath(folder / name)))
 
-    def add_configs(self) -> None:
-        """A suite's settings may include any YAML file."""
-        self._copy([name for name in self._waiting if name.endswith((".yaml", ".yml"))], self.folder)
+    def add_surroundings(self) -> None:
+        """A suite's settings may include any YAML file, and its skill may compete with any other."""
+        wanted = [name for name in self._waiting if name.lower().endswith((".yaml", ".yml", "/skill.md"))]
+        self._copy(wanted, self.folder)
+
+    def changed_files(self) -> list[Path]:
+        """The files of the working tree that were edited, added or removed since the commit."""
+        listing = self._git("ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        names = filter(None, os.fsdecode(listing).split("\0"))
+        return [self.repository / name for name in names if NEVER_SEARCHED.isdisjoint(name.split("/"))]
 
     def _copy(self, names: Sequence[str], place: Path) -> None:
         entries = {name: self._waiting.pop(name) for name in names}
@@ -136,7 +144,7 @@ class _Submodule(Snapshot):
 
 @contextmanager
 def snapshot(ref: str, folders: Sequence[Path]) -> Iterator[Snapshot]:
-    """A temporary copy of these folders at `ref`, with the YAML files that their settings may include."""
+    """A temporary copy of these folders at `ref`, with the settings and the skills around them."""
     top = _git(folders[0], f"{folders[0]} is not in a git repository", "rev-parse", "--show-toplevel")
     repository = Path(os.fsdecode(top).rstrip("\n")).resolve()
     unknown = f"git has no commit {ref!r}. Check the name; in CI, fetch it first (fetch-depth: 0 or GIT_DEPTH: 0)"
@@ -148,7 +156,7 @@ def snapshot(ref: str, folders: Sequence[Path]) -> Iterator[Snapshot]:
         old = Snapshot(repository, commit, Path(scratch).resolve() / "tree" / repository.name, Path(scratch) / "index")
         old.moved = {now: then for now, then in _renamed_folders(repository, commit).items() if now in real}
         mark_as_commit(old.folder)
-        old.add_configs()
+        old.add_surroundings()
         for place in filter(None, map(old.place_of, real)):
             old.add(place)
         yield old

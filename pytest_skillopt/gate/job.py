@@ -205,7 +205,7 @@ def _as_baseline(plan: EvalPlan, draws: Draws) -> Baseline:
     hashes = {item.id: item_hash(item) for item in plan.items}
     tallies = {key: Tally.of(outcomes) for key, outcomes in draws.items()}
     settings = own_settings(plan.suite.settings, plan.overrides)
-    baseline = Baseline("", plan.skill, plan.whole_splits, hashes, tallies, model_names(plan))
+    baseline = Baseline("", plan.skill, plan.whole_splits, hashes, tallies, model_names(plan), rivals=plan.rivals)
     return replace(baseline, settings=settings, trained=plan.trained, trained_on=tuple(plan.suite.trained_on))
 
 

@@ -1,39 +1,40 @@
-"""Working out which skill, suite and items `--skillopt-eval` means."""
+"""An evaluation's plan: which skill is scored on which of a suite's items."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.suite import Suite
-from pytest_skillopt.core.text import one_line
 from pytest_skillopt.core.types import SPLITS, Item, Skill, SkillKind
 from pytest_skillopt.evidence.effort import CONFIRMING_PASSES
 from pytest_skillopt.evidence.regression import MOST_ROUNDS, RERUNS_A_ROUND
+from pytest_skillopt.execution.job import Job
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
-from pytest_skillopt.gate.trust import stored_overrides, suite_beside
-from pytest_skillopt.runs import load_manifest, load_run, suite_of
-from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, RESULT, RunFolder, stored_runs
-from pytest_skillopt.runs.trained_skill import SKILL_FILE, best_skill, run_holding
+from pytest_skillopt.gate.subject import Subject
+from pytest_skillopt.gate.trust import stored_overrides
+from pytest_skillopt.runs import load_manifest
+from pytest_skillopt.runs.folder import BEST_SKILL, RunFolder
+from pytest_skillopt.runs.trained_skill import best_skill, run_holding
 from pytest_skillopt.skills.document import read_document, read_skill, skill_name
-from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.skills.folder import LIKE_A_TEST, with_files, without_private
 from pytest_skillopt.skills.references import named_files
-from pytest_skillopt.suites.baseline import BASELINE_FILE, Baseline, baseline_of
-from pytest_skillopt.suites.discovery import find_suites, suite_folders
-from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
+from pytest_skillopt.suites.baseline import Baseline
+from pytest_skillopt.suites.layout import SKILL_FILES
 from pytest_skillopt.suites.loading import load_suites
+from pytest_skillopt.suites.rivals import Rivals, among, offered_in, rivals_of
 
 NO_SKILL = "no-skill"
 #: Before a role's name in `models`, for a baseline that has models of its own.
 OF_BASELINE = "baseline "
-
-_DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".py")
+#: Beside the splits of a plan: trigger tests made of its items' prompts. They guard, and count in no score.
+REQUESTS = "requests"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class EvalPlan(Plan):
     trained: bool = False
     #: By id, how each must_pass item of the baseline's commit has been weakened since.
     weakened: Mapping[str, str] = field(default_factory=dict)
+    #: The ids of the items that differ from the baseline's commit. None if more may, such as a setting.
+    changed_items: frozenset[str] | None = None
+    #: The skills that it competes with, and the baseline's where those are others and a trigger test would show it.
+    rivals: Rivals = field(default_factory=dict)
+    baseline_rivals: Rivals | None = None
 
     def __post_init__(self) -> None:
         if self.partial and self.record_to:
@@ -68,8 +74,8 @@ class EvalPlan(Plan):
 
     @property
     def same_as_baseline(self) -> bool:
-        """Neither the skill nor a setting has changed, so nothing can have regressed."""
-        if not self.baseline or self.baseline_settings:
+        """Neither the skill, a setting nor a rival has changed, so nothing can have regressed."""
+        if not self.baseline or self.baseline_settings or self.baseline_rivals is not None:
             return False
         return self.baseline.skill.fingerprint == self.skill.fingerprint
 
@@ -81,12 +87,16 @@ class EvalPlan(Plan):
 
     def for_baseline(self) -> EvalPlan:
         """The plan that runs the baseline's skill."""
+        plan = self if self.baseline_rivals is None else replace(self, rivals=self.baseline_rivals)
         if not self.baseline_settings:
-            return self
+            return plan
         roles = [role for role in self.models if role.startswith(OF_BASELINE)]
         models = {role.removeprefix(OF_BASELINE): self.models[role] for role in roles}
         suite = replace(self.suite, settings=self.baseline_settings)
-        return replace(self, suite=suite, models=models, agent=self.baseline_agent)
+        return replace(plan, suite=suite, models=models, agent=self.baseline_agent)
+
+    def job(self, skill: Skill, item: Item, *, repeat: int, fresh: bool) -> Job:
+        return super().job(skill, among(item, self.rivals), repeat=repeat, fresh=fresh)
 
     def warned(self, warning: str) -> EvalPlan:
         return replace(self, suite=replace(self.suite, warnings=(*self.suite.warnings, warning)))
@@ -108,119 +118,17 @@ class EvalPlan(Plan):
         return 2 * (settings.repeats + (MOST_ROUNDS + 1) * RERUNS_A_ROUND + weighing) + 1 + compared
 
 
-@dataclass(frozen=True)
-class Subject:
-    """The skill to evaluate, and the folders of the suites that may be its own."""
-
-    #: None means each suite's own skill.
-    skill_path: Path | None
-    folders: list[Path]
-    run: RunFolder | None = None
-    note: str = ""
-    #: The folders of skills that have no items.
-    itemless: Sequence[Path] = ()
-
-
-def find_subject(given: str, paths: Sequence[Path], options: Options, registry: Registry) -> Subject:
-    """What the value of `--skillopt-eval` and pytest's path arguments name between them."""
-    path, note = Path(given).expanduser().resolve(), ""
-    folders = suite_folders(paths, registry) if paths else []
-    if not path.exists() and given.rstrip("/") in (BEST_SKILL, BEST_FOLDER):
-        path, note = _latest_best(options, folders)
-    elif _is_exported(path) or _is_a_copy(path, folders, registry):
-        path = path / SKILL_FILE
-    elif path.is_dir():
-        return _own_skills(path, paths, folders, registry)
-    _require_one_skill(given, path, paths)
-    run = run_holding(path)
-    if run and (not folders or suite_of(run) in folders):
-        folders = suite_folders([suite_beside(run)], registry)
-    elif run:
-        run = None  # It was trained on another suite, so that run says nothing of this one.
-    if not folders:
-        beside = [folder for folder in find_suites([file_of(path)], registry.readers) if folder == path.parent]
-        folders = beside or suite_folders([options.root], registry)
-    return Subject(path, folders, run, note)
-
-
-def _require_one_skill(given: str, path: Path, paths: Sequence[Path]) -> None:
-    if not file_of(path).is_file():
-        raise InputError(f"{given}: no such skill. Name a skill's file, or a folder of suites.")
-    if path.suffix.lower() in _DATA_SUFFIXES and not name_in(path):
-        raise InputError(f"{given} holds items or settings, not a skill. Name a skill's file, or the suite's folder.")
-    for other in paths:
-        if other.name in SKILL_FILES and other != path:
-            raise InputError(f"{given} and {other} are two skills. Name their folders to score each on its own suite.")
-
-
-def _is_exported(folder: Path) -> bool:
-    """Whether it is a skill's folder that a run wrote, here or elsewhere."""
-    return folder.name in (BEST_FOLDER, PICKED_FOLDER) and (folder / SKILL_FILE).is_file()
-
-
-def _is_a_copy(folder: Path, suites: Sequence[Path], registry: Registry) -> bool:
-    """Whether it is a skill's folder with no items, and the one suite that is named has a skill of the same name."""
-    if len(suites) != 1 or not (folder / SKILL_FILE).is_file() or suites[0].is_relative_to(folder):
-        return False
-    own = skill_in(suites[0])
-    if own is None or any(reader.claims(folder) for reader in registry.readers):
-        return False
-    name = skill_name(read_document(own))
-    return bool(name) and name == skill_name(read_document(folder / SKILL_FILE))
-
-
-def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry: Registry) -> Subject:
-    """The suites in a folder, each with its own skill.
-
-    Path arguments inside the folder narrow it. Those beside it, as from `suites/*`, add to it.
-    """
-    if any(path.is_relative_to(folder) for path in paths):
-        return Subject(None, named)
-    own = find_suites([folder], registry.readers) if named else suite_folders([folder], registry)
-    folders = list(dict.fromkeys([*own, *named]))
-    skills = [skill.parent for root in (folder, *paths) if root.is_dir() for skill in skills_under(root)]
-    itemless = [skill for skill in skills if not any(map(skill.is_relative_to, folders))]
-    if not itemless:
-        return Subject(None, folders)
-    for skill in itemless:
-        if baseline_of(skill).is_file():
-            raise InputError(f"{skill} has a {BASELINE_FILE} but no items. Restore them, or delete the baseline.")
-    names = one_line(", ".join(skill.name for skill in itemless), 300)
-    return Subject(None, folders, note=f"not scored, for want of items: {names}", itemless=itemless)
-
-
-def _latest_best(options: Options, folders: Sequence[Path]) -> tuple[Path, str]:
-    """The best skill of the latest finished training run, and a note that says which that is."""
-    output = options.output_for(folders[0]) if folders else options.default_output
-    stopped = None
-    for run in stored_runs(output, kind="train"):
-        best = run.path / BEST_SKILL
-        if folders and suite_of(run) not in folders:
-            continue
-        if run.has(RESULT) and load_run(run).is_complete:
-            note = f"{BEST_SKILL} is the latest finished run's: {best}."
-            if stopped:
-                note += f" A newer run stopped early: resume it, or name {stopped}."
-            return best, note
-        if not stopped and best.is_file():
-            stopped = best
-    if stopped:
-        advice = f"A run stopped early: resume it, or name {stopped}."
-    else:
-        advice = "Run --skillopt-train first, or pass --skillopt-output if it wrote elsewhere."
-    raise InputError(f"there is no {BEST_SKILL} here and no finished run in {output}. {advice}")
-
-
 def plan_evaluation(subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
     """A plan for each of the subject's suites, as yet with no baseline or models."""
     stored = stored_overrides(subject.run, options, registry) if subject.run else ()
     overrides, split = (*stored, *options.overrides), options.gate.split
-    suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec)
+    suites = load_suites(subject.folders, registry, overrides, allow_exec=options.allow_exec, triggers=True)
     trained_on = load_manifest(subject.run).trained_on if subject.run else ()
     if subject.skill_path and len(suites) > 1:
         suites = [_own_suite(subject.skill_path, suites)]
     source = subject.run.path if subject.run else None
     plans: list[EvalPlan] = []
+    offered = cache(offered_in)
     for suite in suites:
         suite = replace(suite, trained_on=suite.trained_on.union(trained_on))
         chosen = _chosen_split(suite, split, subject.run)
@@ -247,6 +155,7 @@ def plan_evaluation(subject: Subject, options: Options, registry: Registry) -> l
             allow_exec=options.allow_exec,
             whole_splits=whole,
             trained=bool(source or suite.trained_on),
+            rivals=rivals_of(suite, offered),
         )
         plans.append(plan)
     return plans

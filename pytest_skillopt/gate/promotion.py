@@ -29,6 +29,7 @@ from pytest_skillopt.skills.embedded import file_of
 from pytest_skillopt.skills.folder import with_files
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.baseline import Baseline, baseline_of, encoded, read_baseline, require_replaceable
+from pytest_skillopt.suites.rivals import rivals_of
 
 
 class Promotion:
@@ -36,7 +37,7 @@ class Promotion:
 
     def __init__(self, run: RunFolder, suite: Suite) -> None:
         """`suite` is the run's, as it is today."""
-        self._unproven = unproven(run, suite)
+        self._suite, self._unproven = suite, unproven(run, suite)
         self.record = load_run(run)
         if self.record.mode != "train" or not run.has(BEST_SKILL):
             raise InputError(f"{run.path} is not a training run with a {BEST_SKILL}. Name one that is.")
@@ -125,7 +126,10 @@ class Promotion:
         if self._edited or self._changed_files():
             baseline = replace(baseline, tallies={})
         with suppress(InputError):
+            baseline = replace(baseline, rivals=rivals_of(self._suite))
             earlier = read_baseline(self.baseline_path)
+            # Promoting this skill accepts no change to a neighbour.
+            baseline = replace(baseline, rivals=earlier.rivals or baseline.rivals)
             splits = tuple(split for split in SPLITS if split in (*earlier.splits, *baseline.splits))
             baseline = replace(baseline, splits=splits, hashes={**earlier.hashes, **baseline.hashes})
         return baseline

@@ -69,9 +69,9 @@ class Reruns:
         drawn = await self._baseline(keys, _SPARE, as_it_is)
         return [key for key in keys if not self._lost(key, drawn)]
 
-    async def every_item(self, number: int) -> list[Pair]:
+    async def every_item(self, number: int, keys: Sequence[str]) -> list[Pair]:
         """One more answer from each skill, which is no part of a round."""
-        keys, numbers = list(self._items), [number]
+        numbers = [number]
         today = self._draw(keys, numbers, self._wording, is_baseline=False)
         before, after = await gather([self._baseline(keys, numbers, self._wording), today])
         return [(Tally.of(before[key]), Tally.of(after[key])) for key in keys]

@@ -23,7 +23,7 @@ from pytest_skillopt.suites.attachments import MissingFile
 from pytest_skillopt.suites.check_specs import make_check
 from pytest_skillopt.suites.items import EMPTY_PROMPT, NO_ASSERTIONS, NOT_RUN, skipped
 from pytest_skillopt.suites.layout import skill_in
-from pytest_skillopt.suites.trigger_sets import other_skills, trigger_item
+from pytest_skillopt.suites.trigger_sets import trigger_item
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 ALLOW_EXEC = "pass --skillopt-allow-exec to run it"
@@ -114,7 +114,6 @@ class Subject:
     def __init__(self, skill: Path | None, folder: Path, settings: Settings) -> None:
         self.path = folder / settings.env.skill_init if settings.env.skill_init else skill
         self.names = names_of(self.path)
-        self._rivals = other_skills(folder, settings.agent.other_skills)
 
     @cached_property
     def _has_description(self) -> bool:
@@ -142,8 +141,8 @@ class Subject:
         if triggers is None:
             return [item if item.checks else replace(item, checks=(NO_ASSERTIONS,))]
         if not item.checks:
-            return [trigger_item(item.id, item.prompt, triggers, item.place, self._rivals)]
-        return [item, trigger_item(f"{item.id}-trigger", item.prompt, triggers, item.place, self._rivals)]
+            return [trigger_item(item.id, item.prompt, triggers, item.place)]
+        return [item, trigger_item(f"{item.id}-trigger", item.prompt, triggers, item.place)]
 
     def prepared_items(self, item: Item, triggers: bool | None, prepare: Callable[[Item], Item]) -> list[Item]:
         """As `items`, with the workspace that `prepare` gives. An item that cannot have its own is skipped."""

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.settings.models import RATE_KEYS
 from pytest_skillopt.core.text import redact
-from pytest_skillopt.suites.config import gather_settings
-from pytest_skillopt.suites.problems import Problems
+from pytest_skillopt.suites.config import flag_settings
 
 #: By section, the keys that say how this machine runs things. An old commit must not loosen the sandbox.
 _OF_THE_MACHINE = {
@@ -30,8 +28,7 @@ _OF_THE_MACHINE = {
 
 def command_keys(overrides: Sequence[str]) -> dict[str, set[str]]:
     """By section, the keys that hold for both sides of a gate: the machine's, and those that flags set."""
-    no_config = Path.cwd() / "a folder with no config"
-    flagged = gather_settings(no_config, overrides, Problems())
+    flagged = flag_settings(overrides)
     return {name: keys | getattr(flagged, name).model_fields_set for name, keys in _OF_THE_MACHINE.items()}
 
 

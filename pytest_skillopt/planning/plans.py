@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
+from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.coverage import prune, require_parts
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan
@@ -21,12 +22,12 @@ from pytest_skillopt.training import judge_picked, plan_training, train, with_se
 Plugins = Callable[[Sequence[Path]], Registry]
 
 
-def read_plans(options: Options, plugins: Plugins) -> tuple[Sequence[Plan], Registry]:
-    """A plan for each suite, as yet with no models."""
+def read_plans(options: Options, plugins: Plugins) -> tuple[Sequence[Plan], Registry, Sequence[NotRun]]:
+    """A plan for each suite that is to be run, as yet with no models. With some that are not, there may be none."""
     if options.gate.skill is None:
         folders = suite_folders(options.paths or [Path.cwd()], plugins(()))
         registry = plugins(folders)
-        return plan_training(folders, options, registry), registry
+        return plan_training(folders, options, registry), registry, ()
     return plan_gates(options, plugins)
 
 

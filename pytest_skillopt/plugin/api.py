@@ -167,7 +167,9 @@ def run_job(
                 stored = stored_overrides(like, options, load_registry(config, ()))
                 options = replace(options, overrides=(*stored, *options.overrides))
             options = replace(options, command=_command(options))
-            plans, registry = read_plans(options, partial(load_registry, config))
+            plans, registry, not_run = read_plans(options, partial(load_registry, config))
+            if not plans:
+                raise InputError(f"{not_run[0].folder}: the skill has no items. Add items.json or evals/evals.json.")
             if len(plans) > 1:
                 raise InputError(f"that names {len(plans)} suites. Name one at a time, such as {plans[0].suite.root}.")
             plan = ready(replace(plans[0], picked=picked), options, registry)

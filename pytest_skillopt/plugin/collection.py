@@ -19,7 +19,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import relative
 from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.core.types import Check, Item
+from pytest_skillopt.core.types import SPLITS, Check, Item
 from pytest_skillopt.execution.plan import Plan, only_items
 from pytest_skillopt.jobs.findings import Conclusion, Finding
 
@@ -70,7 +70,8 @@ class ItemsFile(pytest.Collector):
                 # Left to pytest, a name that holds "::" gives an id that --lf does not match.
                 node = {"name": name, "nodeid": f"{self.nodeid}::{name}"}
                 test = CheckTest.from_parent(self, suite=self._suite, split=split, item=item, index=index, **node)
-                test.add_marker(f"skillopt_{split}")
+                if split in SPLITS:
+                    test.add_marker(f"skillopt_{split}")
                 yield test
 
 

@@ -24,6 +24,7 @@ from pytest_skillopt.plugin.options import arguments, as_usage_errors, read_opti
 from pytest_skillopt.plugin.registry import load_registry
 from pytest_skillopt.plugin.terminal import Progress, drop_silent_reports, write_summary
 from pytest_skillopt.plugin.workers import Workers
+from pytest_skillopt.report import Overview
 
 
 class Controller:
@@ -42,7 +43,8 @@ class Controller:
     def pytest_sessionstart(self) -> None:
         config = self._config
         with as_usage_errors():
-            self._plans, self._registry = read_plans(self._options, partial(load_registry, config))
+            self._plans, self._registry, not_run = read_plans(self._options, partial(load_registry, config))
+            config.stash[NOT_RUN] = not_run
             if not config.option.collectonly:
                 self._plans = [ready(plan, self._options, self._registry) for plan in self._plans]
         named = arguments(config)
@@ -85,7 +87,7 @@ class Controller:
             pool = WorkerPool(self._workers.links, session.providers, session.brokers.__getitem__)
             session.runner = Split(session.runner, pool, session.providers.__getitem__)
             self._selection = await pool.greeting()
-        self._plans = narrowed(self._plans, self._selection)
+        self._plans = narrowed(self._plans, self._selection) if self._plans else []
         if not self._config.option.skillopt_dry_run:
             await carry_out(self._plans, session, planned_job)
             return
@@ -93,6 +95,8 @@ class Controller:
         for plan in self._plans:
             for line in (*describe(plan, self._registry), *plan.notes, *plan.suite.warnings):
                 self._config.get_terminal_writer().line(printable(redact(from_here(line))))
+        for line in Overview((), not_run=self._config.stash[NOT_RUN]).not_run_lines(fewest=1):
+            self._config.get_terminal_writer().line(printable(line))
         if len(estimates) > 1:
             self._config.get_terminal_writer().line(describe_total(estimates))
 
@@ -116,7 +120,8 @@ class Controller:
         drop_silent_reports(self._config)
         if not (self._session and self._finished) or session.exitstatus == pytest.ExitCode.INTERNAL_ERROR:
             return
-        code = 0 if self._config.option.skillopt_dry_run else exit_code(self._session.conclusions)
+        has_work = self._plans and not self._config.option.skillopt_dry_run
+        code = exit_code(self._session.conclusions) if has_work else 0
         # With --max-worker-restart=0, xdist exits 0 after a crash that left tests unreported.
         unreported = self._reported < self._expected
         session.exitstatus = code or (pytest.ExitCode.INTERRUPTED if unreported else pytest.ExitCode.OK)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import pytest
 
-_OF_GATE = ("baseline", "baseline-settings", "record", "accept", "min-score", "max-token-increase")
+_OF_GATE = ("baseline", "baseline-settings", "changed", "record", "accept", "min-score", "max-token-increase")
 _OF_EVALUATION = ("split", *_OF_GATE, "repeats", "compare", "cov", "cov-fail-under")
 
 
@@ -55,6 +55,7 @@ def add_flags(group: pytest.OptionGroup) -> None:
         choices=("own", "today"),
         help="the models and settings that score the baseline's skill (default: its own)",
     )
+    add("--skillopt-changed", action="store_true", help="with git:REF: run only the suites that the change can affect")
     add("--skillopt-record", action="store_true", help="write this skill and its results to the suite's baseline.json")
     add(
         "--skillopt-accept",
@@ -130,4 +131,6 @@ def has_job(option: argparse.Namespace) -> bool:
         raise pytest.UsageError("--skillopt-eval is empty. Name a skill's file, or a folder of suites.")
     if option.skillopt_baseline == "":
         raise pytest.UsageError("--skillopt-baseline is empty. Name a file, git:REF or none.")
+    if option.skillopt_changed and not (option.skillopt_baseline or "").startswith("git:"):
+        raise pytest.UsageError("--skillopt-changed goes with --skillopt-baseline git:REF, such as git:origin/main.")
     return bool(training or evaluating)

@@ -56,6 +56,7 @@ def read_options(config: pytest.Config) -> Options:
             option.skillopt_record,
             todays_settings=option.skillopt_baseline_settings == "today",
             accept=tuple(option.skillopt_accept or ()),
+            changed=option.skillopt_changed,
         ),
         command=("pytest", *map(str, config.invocation_params.args)),
     )

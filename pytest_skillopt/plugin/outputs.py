@@ -17,7 +17,7 @@ from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.jobs.findings import Conclusion
 from pytest_skillopt.planning.estimate import total
-from pytest_skillopt.plugin.collection import CONCLUSIONS
+from pytest_skillopt.plugin.collection import CONCLUSIONS, NOT_RUN
 from pytest_skillopt.report import Overview, account, index_page
 from pytest_skillopt.report.for_programs import document
 from pytest_skillopt.runs import RunRecord
@@ -113,7 +113,8 @@ class JsonOutput:
             self._write(suites, exit_code, following, from_here(conclusions[0].message))
         elif exit_code == 0:
             estimates = self._config.stash.get(ESTIMATES, [])
-            self._write(estimates, exit_code, join_words(self._for_real(estimates)), error)
+            is_done = not estimates and self._config.stash.get(NOT_RUN, ())
+            self._write(estimates, exit_code, "" if is_done else join_words(self._for_real(estimates)), error)
         else:
             check = ["pytest-skillopt", "check", *self._config.option.file_or_dir]
             following = check if exit_code == pytest.ExitCode.USAGE_ERROR else self._command
@@ -138,6 +139,10 @@ class JsonOutput:
         option = self._config.option
         job = "train" if option.skillopt_train else "eval"
         fields = {"job": job, "dry_run": option.skillopt_dry_run, "suites": suites}
+        fields["not_run"] = [
+            {"name": one.name, "path": from_here(one.folder), "reason": one.reason, "changed": one.changed}
+            for one in self._config.stash.get(NOT_RUN, ())
+        ]
         if option.skillopt_dry_run and suites:
             fields["total"] = total(suites)
         write_atomically(self._path, document(fields, exit_code=exit_code, following=following, error=error) + "\n")

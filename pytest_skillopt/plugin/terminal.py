@@ -86,10 +86,11 @@ def write_summary(reporter: pytest.TerminalReporter, whole: Overview, index: Pat
     if not whole.is_one_suite:
         header, *rows, total = whole.terminal_table()
         reporter.write_line(header, bold=True)
-        for line, row in zip(rows, whole.rows, strict=True):
+        for line, row in zip(rows, whole.short_rows, strict=True):
             reporter.write_line(line, red=row.decision == "no")
         reporter.write_line(total, bold=True)
-        reporter.write_line("")
+        for line in (*whole.not_run_lines(), ""):
+            reporter.write_line(printable(line))
     for name, why in whole.stopped.items():
         reporter.write_line(printable(from_here(f"{name}: stopped: {why}")), bold=True, red=True)
     is_verbose = reporter.config.option.verbose > 0

@@ -55,6 +55,23 @@ class Overview:
         ]
 
     @property
+    def short_rows(self) -> list[Row]:
+        """For one screen: many skills that were left out for one reason share a row."""
+        groups = self._not_run_groups(SHOWN_IN_FULL + 1)
+        shared = [Row(count(len(names), "skill"), "not run", result=why) for why, names in groups.items()]
+        return [*(row for row in self.rows if row.result not in groups), *shared]
+
+    def not_run_lines(self, fewest: int = SHOWN_IN_FULL + 1) -> list[str]:
+        """The names behind each shared row."""
+        return [f"not run ({why}): {', '.join(names)}" for why, names in self._not_run_groups(fewest).items()]
+
+    def _not_run_groups(self, fewest: int) -> dict[str, list[str]]:
+        groups: dict[str, list[str]] = {}
+        for skill in sorted(self.not_run, key=lambda one: (not one.changed, one.name)):
+            groups.setdefault(_why_not(skill), []).append(skill.name)
+        return {why: names for why, names in groups.items() if len(names) >= fewest}
+
+    @property
     def total(self) -> Row:
         decisions = Counter(row.decision for row in self.rows)
         tally = [f"{decisions[word]} {word}" for word in ("no", "unsure", "yes", "not run") if decisions[word]]
@@ -75,7 +92,7 @@ class Overview:
         return [one for one in self.records if one.suite not in shown]
 
     def terminal_table(self) -> list[str]:
-        rows = (HEADER, *self.rows, self.total)
+        rows = (HEADER, *self.short_rows, self.total)
         fitted = [
             r._replace(skill=one_line(r.skill, NAME_CHARS), result=one_line(r.result, RESULT_CHARS)) for r in rows
         ]
@@ -88,7 +105,8 @@ class Overview:
         return [one_line(line, 300) for line in (*lines[:CAVEATS_SHOWN], *more)]
 
     def markdown(self) -> str:
-        blocks = [table(HEADER, self.rows if self.is_one_suite else [*self.rows, self.total])]
+        blocks = [table(HEADER, self.rows if self.is_one_suite else [*self.short_rows, self.total])]
+        blocks += map(plain, self.not_run_lines())
         blocks += [f"### {plain(name)}: stopped\n\n{plain(from_here(why))}" for name, why in self.stopped.items()]
         blocks += map(suite_summary, self.in_full)
         if brief := self.in_brief:

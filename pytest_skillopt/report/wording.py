@@ -203,11 +203,15 @@ def trigger_lines(run: RunFolder) -> list[str]:
     for name, label in _SCORED.items():
         if '"triggers"' not in run.text(f"predictions/{name}.jsonl"):
             continue  # Parsing a large run's answers for nothing takes a second.
-        checks = (check for row in run.predictions(name) for check in row["evidence"] if check["type"] == "triggers")
+        checks = [check for row in run.predictions(name) for check in row["evidence"] if check["type"] == "triggers"]
         seen = Counter((check["expected"].startswith("picks"), check["status"]) for check in checks)
         right, missed, wrong = seen[True, Status.PASSED], seen[True, Status.FAILED], seen[False, Status.FAILED]
         if seen:
             lines.append(f"{label}: precision {_share(right, right + wrong)}, recall {_share(right, right + missed)}")
+        lost = [check for check in checks if check["expected"].startswith("picks") and check["status"] == Status.FAILED]
+        takers = Counter(check["evidence"].removeprefix("it picked ") for check in lost).most_common()
+        if takers:
+            lines.append(f"{label}: its requests went to {', '.join(f'{who} ({n})' for who, n in takers)}")
     return lines
 
 

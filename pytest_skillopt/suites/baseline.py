@@ -81,6 +81,8 @@ class Baseline:
     trained: bool = False
     #: The ids of the items that it was trained on, if the suite's author did not split it.
     trained_on: tuple[str, ...] = ()
+    #: The descriptions of the skills that it competed with, by name. None if they are unknown.
+    rivals: Mapping[str, str] | None = None
     #: It has all of the skill's files. Format 1 held only those inside the folder that the skill named.
     whole: bool = True
     #: The `file_ids` of the files that `skill` lacks until they are found.
@@ -109,6 +111,7 @@ class _Document(BaseModel):
     settings: dict[str, dict[str, Any]] | None = None
     trained: bool = False
     trained_on: list[str] = []
+    other_skills: dict[str, str] | None = None
     splits: list[str]
     skill: list[str]
     #: Lines of text, or base64 for anything else.
@@ -143,6 +146,7 @@ def read_baseline(path: Path) -> Baseline:
         settings=document.settings,
         trained=document.trained,
         trained_on=tuple(document.trained_on),
+        rivals=document.other_skills,
         whole=document.format > 1,
         file_ids=document.file_ids,
     )
@@ -209,6 +213,9 @@ def encoded(baseline: Baseline) -> bytes:
         fields.append('"trained": true')
     if baseline.trained_on:
         fields.append(f'"trained_on": {_block("[]", map(_json, sorted(baseline.trained_on)))}')
+    if baseline.rivals:
+        rivals = (f"{_json(name)}: {_json(text)}" for name, text in sorted(baseline.rivals.items()))
+        fields.append(f'"other_skills": {_block("{}", rivals)}')
     fields += [f'"splits": {_json(baseline.splits)}', f'"skill": {_lines(baseline.skill.text)}']
     if held:
         fields.append(f'"files": {_block("{}", files)}')

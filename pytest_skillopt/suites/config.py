@@ -1,4 +1,4 @@
-"""Settings from `_base_`, skillopt.yaml and flags, each beating the one before."""
+"""Settings from each skillopt.yaml down to a suite, the nearer beating the farther, and then from flags."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.suites import upstream
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.files import read_document
+from pytest_skillopt.suites.layout import skill_in, skills_under
 from pytest_skillopt.suites.problems import Problems, refuse
 from pytest_skillopt.suites.splits import shares_of
 from pytest_skillopt.suites.upstream import Entry, Layer
@@ -34,6 +35,7 @@ _TYPES = {
 }
 KNOWN_KEYS = list(_TYPES)
 _PATH_KEYS = ("env.skill_init", "env.data_path", "env.split_dir", "env.data_root", "env.data_dirs")
+_NAMES_ITEMS = {"env.data_path", "env.split_dir"}
 _BY_SPELLING = {fold(key): key for key in (*upstream.KEYS, *KNOWN_KEYS)}
 #: SkillOpt also takes keys with no section.
 _BY_FLAT_NAME = {fold(key.partition(".")[2]): key for key in (*upstream.KEYS, *reversed(KNOWN_KEYS))} | {
@@ -43,6 +45,26 @@ _BY_FLAT_NAME = {fold(key.partition(".")[2]): key for key in (*upstream.KEYS, *r
 
 def config_in(folder: Path) -> Path | None:
     return named(folder, (CONFIG_FILE, "skillopt.yml"))
+
+
+def configs_for(folder: Path) -> list[Path]:
+    """The files that hold for a suite, from the project's root down to its own."""
+    project = project_root(folder)
+    above = [parent for parent in reversed(folder.resolve().parents) if parent.is_relative_to(project)]
+    return list(filter(None, map(config_in, (*above, folder))))
+
+
+def has_own_config(folder: Path) -> bool:
+    """Whether its skillopt.yaml makes a suite of it, and does not only hold for the skills below."""
+    if not config_in(folder):
+        return False
+    env = gather_settings(folder, (), Problems(), has_items=True).env
+    return bool(skill_in(folder) or env.skill_init or env.data_path or env.split_dir) or not any(skills_under(folder))
+
+
+def flag_settings(overrides: Sequence[str]) -> Settings:
+    """What the flags set, with no file under them."""
+    return _with_flags(Layer(), Path.cwd(), overrides, Problems(), {}, upstream.PROVIDERS)
 
 
 def load_settings(folder: Path, overrides: Sequence[str] = ()) -> Settings:
@@ -59,17 +81,43 @@ def gather_settings(
     problems: Problems,
     defaults: Mapping[str, Any] | None = None,
     providers: Collection[str] = upstream.PROVIDERS,
+    *,
+    has_items: bool = False,
 ) -> Settings:
-    """The settings without those that are in error, which go to `problems`."""
+    """The settings without those that are in error, which go to `problems`.
+
+    A suite's own skill, and its own items if it `has_items`, are nearer than any that a file above it names.
+    """
     project, layer = project_root(folder), Layer()
-    if path := config_in(folder):
+    bases = _Bases(project)
+    for path in configs_for(folder):
         with problems.at(str(path)):
-            layer = _Bases(project).read(confined(path.name, folder, project, str(path)), ())
+            read = bases.read(confined(path.name, path.parent, project, str(path)), ())
+            layer.update(read if path.parent == folder else _inherited(read, path.parent, folder, has_items))
+    return _with_flags(layer, folder, overrides, problems, defaults or {}, providers)
+
+
+def _inherited(layer: Layer, above: Path, folder: Path, has_items: bool) -> Layer:
+    beaten = {"env.skill_init"} if skill_in(folder) else set()
+    if has_items and _NAMES_ITEMS & layer.keys():
+        beaten |= {*_NAMES_ITEMS, "env.name", "env.columns"}
+    return {key: replace(entry, above=above) for key, entry in layer.items() if key not in beaten}
+
+
+def _with_flags(
+    layer: Layer,
+    folder: Path,
+    overrides: Sequence[str],
+    problems: Problems,
+    defaults: Mapping[str, Any],
+    providers: Collection[str],
+) -> Settings:
+    project = project_root(folder)
     for text in overrides:
         with problems.at("--skillopt-set"):
             _put(layer, *_override(text))
     upstream.translate(layer, KNOWN_KEYS, providers, problems)
-    values = dict(defaults or {})
+    values = dict(defaults)
     for key, entry in layer.items():
         with problems.at(entry.source):
             if fold(key) in Settings.model_fields:
@@ -81,6 +129,8 @@ def gather_settings(
                 raise ValueError(f"unknown key {key!r}. {_suggestion(key)}")
             if entry.value is not None and not (key in _PATH_KEYS and entry.value == ""):
                 values[key] = _located(key, entry, folder, project) if key in _PATH_KEYS else _typed(key, entry)
+                if key == "agent.other_skills" and entry.above:
+                    values[key] = [_seen_from(folder, as_text(name, key), entry.above) for name in values[key]]
     return _validated(values, layer, problems)
 
 
@@ -121,15 +171,19 @@ def _located(key: str, entry: Entry, folder: Path, project: Path) -> str | list[
     """Paths as seen from the suite. SkillOpt's are relative to a folder above the config, so those are tried too."""
     start = entry.file.parent if entry.file else Path.cwd()
     above = [parent for parent in start.parents if entry.file and parent.is_relative_to(project)]
-    found = []
+    home, found = entry.above or folder, []
     for name in (as_text(each, key).replace("\\", "/") for each in as_list(entry.value)):
-        base = next((base for base in (folder, start, *above) if os.path.lexists(file_of(base / name))), folder)
+        base = next((base for base in (home, start, *above) if os.path.lexists(file_of(base / name))), home)
         if entry.file and name_in(Path(name)):  # Its file may be a link.
             confined(file_of(Path(name)), base, project, entry.source)
         # A flag is the user's own word, so it may point anywhere.
         path = confined(name, base, project, entry.source) if entry.file else base / os.path.expanduser(name)  # noqa: PTH111
         found.append(name if base == folder and not name.startswith("~") else relative(path, folder.resolve()))
     return found[0] if len(found) == 1 and _TYPES[key] is not list else found
+
+
+def _seen_from(folder: Path, name: str, above: Path) -> str:
+    return name if Path(name).expanduser().is_absolute() else Path(relative(above / name, folder.resolve())).as_posix()
 
 
 def _suggestion(key: str) -> str:

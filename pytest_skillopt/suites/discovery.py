@@ -11,7 +11,7 @@ from pytest_skillopt.core.extensions import Reader, Registry
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.formats.paths import children, nearby, subfolders
 from pytest_skillopt.formats.values import split_named
-from pytest_skillopt.suites.config import config_in
+from pytest_skillopt.suites.config import has_own_config
 from pytest_skillopt.suites.layout import Layout, skill_in
 
 _PARTS_OF_A_SUITE = ("evals", "eval", "tasks", "tests")
@@ -87,8 +87,7 @@ def _search(folder: Path, readers: Sequence[Reader], seen: set[Path]) -> Iterato
         elif (target := child.resolve()) not in seen and _is_claimed(target, readers):
             seen.add(target)
             found.append(target)
-    # A skillopt.yaml above other suites is their shared base, not a suite.
-    yield from found or ([folder] if config_in(folder) else [])
+    yield from found or ([folder] if has_own_config(folder) else [])
 
 
 def unread_tests(folder: Path) -> list[str]:
@@ -101,8 +100,12 @@ def unread_tests(folder: Path) -> list[str]:
 def suite_folders(paths: Sequence[Path], registry: Registry) -> list[Path]:
     folders = find_suites(paths, registry.readers)
     if not folders:
-        raise InputError(
-            f"no suite under {', '.join(map(str, paths))}. A suite is a folder with SKILL.md and "
-            "train/items.json, val/items.json and test/items.json."
-        )
+        raise no_suite(paths)
     return folders
+
+
+def no_suite(paths: Sequence[Path]) -> InputError:
+    return InputError(
+        f"no suite under {', '.join(map(str, paths))}. A suite is a folder with SKILL.md and "
+        "train/items.json, val/items.json and test/items.json."
+    )

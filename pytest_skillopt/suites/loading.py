@@ -26,24 +26,31 @@ from pytest_skillopt.suites import validation
 from pytest_skillopt.suites.check_specs import parse_checks
 from pytest_skillopt.suites.checkers import add_checkers
 from pytest_skillopt.suites.code import without_code
-from pytest_skillopt.suites.config import CONFIG_FILE, gather_settings
+from pytest_skillopt.suites.config import CONFIG_FILE, configs_for, gather_settings
 from pytest_skillopt.suites.copies import task_of
 from pytest_skillopt.suites.grading import read_grading
 from pytest_skillopt.suites.items import NO_ASSERTIONS, SKIPPED, with_ignore_case
 from pytest_skillopt.suites.layout import SKILL_FILES, Layout, skill_in
 from pytest_skillopt.suites.problems import Problems, refuse
+from pytest_skillopt.suites.rivals import with_rivals
 from pytest_skillopt.suites.skill_files import left_out_warnings, without_tests
 from pytest_skillopt.suites.splits import DEFAULT_RATIO, split_by_ratio
+from pytest_skillopt.suites.trigger_reader import TriggerReader, with_trigger_tests
 from pytest_skillopt.suites.trigger_sets import trigger_files, unread_trigger_set
 from pytest_skillopt.suites.unsplit import divide_unsplit
 from pytest_skillopt.suites.variables import with_every_var
 
 
 def load_suites(
-    folders: Sequence[Path], registry: Registry, overrides: Sequence[str] = (), *, allow_exec: bool = False
+    folders: Sequence[Path],
+    registry: Registry,
+    overrides: Sequence[str] = (),
+    *,
+    allow_exec: bool = False,
+    triggers: bool = False,
 ) -> list[Suite]:
     """The folders' suites, ready to run. Raises one `InputError` for the errors of all of them."""
-    inspected = [inspect_suite(folder, registry, overrides) for folder in folders]
+    inspected = [inspect_suite(folder, registry, overrides, triggers=triggers) for folder in folders]
     errors: list[str] = []
     for _, problems in inspected:
         if problems.errors:
@@ -78,14 +85,35 @@ def require_trainable(suite: Suite) -> None:
     refuse([*validation.missing_splits(suite), *suite.obstacles])
 
 
-def inspect_suite(folder: Path, registry: Registry, overrides: Sequence[str] = ()) -> tuple[Suite, Problems]:
-    """As much of the suite as can be read, and all that is wrong with it. Never run one that has errors."""
+def inspect_suite(
+    folder: Path, registry: Registry, overrides: Sequence[str] = (), *, triggers: bool = False
+) -> tuple[Suite, Problems]:
+    """As much of the suite as can be read, and all that is wrong with it. Never run one that has errors.
+
+    `triggers` adds the trigger sets that lie beside other items. They are scored with those, but trained apart.
+    """
     problems = Problems()
     with noting_encodings(problems.warnings):
-        return _read_suite(folder, registry, overrides, problems), problems
+        suite, trigger_sets = _read_suite(folder, registry, overrides, problems)
+        known = set(map(unread_trigger_set, trigger_sets))
+        problems.warnings[:] = [warning for warning in problems.warnings if warning not in known]
+        if triggers:
+            suite = with_trigger_tests(suite, trigger_sets, problems)
+        with problems.at(str(folder)):
+            suite = with_rivals(suite)
+        return replace(suite, warnings=tuple(problems.warnings)), problems
 
 
-def _read_suite(folder: Path, registry: Registry, overrides: Sequence[str], problems: Problems) -> Suite:
+def lacks_tests(folder: Path, registry: Registry, overrides: Sequence[str]) -> bool:
+    """Whether it is a skill's folder in which no reader has anything to read."""
+    problems = Problems()
+    return bool(skill_in(folder)) and not _configure(folder, registry, overrides, problems)[1] and not problems.errors
+
+
+def _read_suite(
+    folder: Path, registry: Registry, overrides: Sequence[str], problems: Problems
+) -> tuple[Suite, list[Path]]:
+    """The suite, and the trigger sets that its readers left."""
     settings, readers = _configure(folder, registry, overrides, problems)
     skill_path, skill = folder / SKILL_FILES[0], Skill("")
     with problems.at(str(folder)):
@@ -110,9 +138,12 @@ def _read_suite(folder: Path, registry: Registry, overrides: Sequence[str], prob
         grading = read_grading(folder, skill, settings)
     warnings, obstacles = tuple(problems.warnings), tuple(problems.obstacles)
     name = slug(folder.name)
-    return Suite(
+    suite = Suite(
         name, folder, skill_path, skill, splits, settings, unsplit, warnings, leak, obstacles, grading, trained_on
     )
+    if readers and isinstance(readers[0], TriggerReader):
+        return suite, []
+    return suite, [path for path in trigger_files(folder) if path.resolve() not in read]
 
 
 def find_skill(folder: Path, settings: Settings, readers: Sequence[Reader] = ()) -> Path:
@@ -135,7 +166,12 @@ def _configure(
     folder: Path, registry: Registry, overrides: Sequence[str], problems: Problems
 ) -> tuple[Settings, list[Reader]]:
     """The settings choose the readers, whose defaults then go under the settings."""
-    settings = gather_settings(folder, overrides, problems, providers=registry.providers)
+    env = gather_settings(folder, overrides, Problems()).env
+    has_items = bool(env.data_path or env.split_dir) and any(
+        reader.claims(folder) for reader in registry.readers if not _adds(reader) and reader.name != "triggers"
+    )
+    gather = partial(gather_settings, folder, overrides, providers=registry.providers, has_items=has_items)
+    settings = gather(problems)
     readers: list[Reader] = []
     with problems.at(str(folder)):
         readers = _readers(folder, settings, registry.readers)
@@ -144,13 +180,17 @@ def _configure(
     if skill_in(folder):
         defaults.pop("env.skill_init", None)
     if defaults:
-        settings = gather_settings(folder, overrides, Problems(), defaults, registry.providers)
+        settings = gather(Problems(), defaults)
     return settings, readers
+
+
+def _adds(reader: Reader) -> bool:
+    return isinstance(reader, Layout) and reader.supplements
 
 
 def _readers(folder: Path, settings: Settings, readers: Sequence[Reader]) -> list[Reader]:
     """The suite's main reader, then those that add to it."""
-    adding = [reader for reader in readers if isinstance(reader, Layout) and reader.supplements]
+    adding = list(filter(_adds, readers))
     main = _named_reader(settings, readers)
     if main is None:
         main = _claiming_reader(folder, settings, [reader for reader in readers if reader not in adding])
@@ -185,8 +225,6 @@ def _hidden_layouts(folder: Path, settings: Settings, chosen: Sequence[Reader], 
     if not chosen or env.name or env.columns or env.data_path or env.split_dir:
         return []
     warnings: list[str] = []
-    if chosen[0].name != "triggers":
-        warnings += map(unread_trigger_set, trigger_files(folder))
     for reader in readers:
         if not isinstance(reader, Layout) or reader in chosen:
             continue
@@ -256,7 +294,8 @@ def _completed(
     """Validated items with the checks and the letter case that hold for the whole suite."""
     shared = []
     for number, check in enumerate(parse_checks(settings.env.checks, Place(CONFIG_FILE)), 1):
-        with problems.at(f"{folder / CONFIG_FILE}: env.checks, check {number} ({check.type})"):
+        files = " or ".join(map(str, configs_for(folder))) or "--skillopt-set"
+        with problems.at(f"{files}: env.checks, check {number} ({check.type})"):
             shared.append(check if check.skip else validation.validated_check(check, registry.checks))
 
     def completed(item: Item) -> Item:

@@ -11,7 +11,7 @@ from pytest_skillopt.agents.python_tests.messages import NEEDS_ASYNC_PLUGIN, Fou
 from pytest_skillopt.core.errors import nearest
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item
-from pytest_skillopt.suites.config import config_in
+from pytest_skillopt.suites.config import has_own_config
 from pytest_skillopt.suites.layout import Layout, skill_in
 from pytest_skillopt.suites.problems import Problems
 
@@ -22,7 +22,7 @@ class PythonTestReader(Layout):
     supplements = True
 
     def claims(self, folder: Path) -> bool:
-        return bool(files_of_tests(folder) and (skill_in(folder) or config_in(folder)))
+        return bool(files_of_tests(folder) and (skill_in(folder) or has_own_config(folder)))
 
     def gather(self, folder: Path, settings: Settings, problems: Problems) -> Mapping[str, Sequence[Item]]:
         if settings.env.name == "triggers":

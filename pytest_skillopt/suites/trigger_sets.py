@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.types import Check, Item, Place
 from pytest_skillopt.formats.paths import children, nearby
-from pytest_skillopt.skills.description import listing_of
-from pytest_skillopt.skills.document import read_document, skill_name
 from pytest_skillopt.suites.files import SUFFIXES
 from pytest_skillopt.suites.layout import skill_in, skills_under
 
@@ -33,27 +30,12 @@ def trigger_files(folder: Path) -> list[Path]:
 
 
 def unread_trigger_set(path: Path) -> str:
-    return f"{path}: a trigger set, which is not run with the other items. Set env.name=triggers to run it."
+    return f"{path}: a trigger set, which is not read here. Move it beside the skill, or into its evals/."
 
 
-def trigger_item(name: str, query: str, wanted: bool, place: Place, rivals: Mapping[str, str], why: str = "") -> Item:
-    """`rivals` are `other_skills`. They are part of the item, so that a change in them changes it."""
+def trigger_item(name: str, query: str, wanted: bool, place: Place, why: str = "") -> Item:
     checks, notes = (Check("triggers", wanted),), f"{why}\n{_NOTE}".strip()
-    return Item(name, query, checks, notes=notes, extra={"other_skills": rivals}, place=place, agent="trigger")
-
-
-def other_skills(folder: Path, places: Sequence[str]) -> dict[str, str]:
-    """The descriptions, by name, of the skills at the places that `agent.other_skills` gives."""
-    found: dict[str, str] = {}
-    for place in places:
-        start = folder / Path(place).expanduser()
-        paths = list(filter(None, map(skill_in, (start, *children(start)))))
-        if not paths:
-            raise InputError(f"{folder}: agent.other_skills names {place}, which holds no skill. Fix the path.")
-        for path in paths:
-            skill = read_document(path)
-            found[skill_name(skill) or path.parent.name] = listing_of(skill)
-    return found
+    return Item(name, query, checks, notes=notes, place=place, agent="trigger")
 
 
 def find_named_skill(name: str, folder: Path) -> Path | None:

@@ -28,6 +28,11 @@ def divide_unsplit(
     return DefaultSplit(seed, task, trained_on).divide(read.get("all", ()), placed), trained_on
 
 
+def trained_ids(folder: Path) -> frozenset[str]:
+    baseline = _baseline(folder)
+    return frozenset(baseline.trained_on if baseline else ())
+
+
 def _baseline(folder: Path) -> Baseline | None:
     if not (path := baseline_of(folder)).is_file():
         return None

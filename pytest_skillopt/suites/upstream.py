@@ -21,6 +21,8 @@ class Entry:
     source: str
     #: None for a flag.
     file: Path | None = None
+    #: The folder of the skillopt.yaml that gave it, if that lies above the suite. Its paths start there.
+    above: Path | None = None
 
 
 #: Entries by dotted key.

@@ -155,7 +155,6 @@ def test_an_unknown_key_anywhere_is_named(folder, reader, key, value):
     [
         ("items", "more-items.csv"),
         ("evals", "evals/files/unused.txt"),
-        ("evals", "evals/trigger-queries.json"),
         ("promptfoo", "promptfooconfig.night.json"),
         ("waza", "tasks/deeper/b.yaml"),
         ("plugin_eval", "evals/a/graders/kind.txt"),

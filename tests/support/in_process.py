@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.execution.options import Options
-from pytest_skillopt.gate.baselines import with_baselines
-from pytest_skillopt.gate.plan import Subject, plan_evaluation
+from pytest_skillopt.gate.planning import plans_for
+from pytest_skillopt.gate.subject import Subject
 from pytest_skillopt.jobs.dispatch import carry_out
 from pytest_skillopt.jobs.session import Session
 from pytest_skillopt.planning.plans import planned_job, ready
@@ -51,8 +51,7 @@ def train(suite, reply, *settings, listeners=(), searches=None, **options):
 
 def evaluate(suite, reply, *settings, **options):
     def plan(chosen, registry):
-        subject = Subject(None, [suite])
-        return with_baselines(plan_evaluation(subject, chosen, registry), subject, chosen, registry)
+        return plans_for(Subject(None, [suite]), chosen, registry)[0]
 
     return _carry_out(plan, suite, reply, settings, (), None, options)
 

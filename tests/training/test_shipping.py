@@ -81,7 +81,7 @@ def test_the_must_pass_items_of_what_is_not_trained_are_run_too(tmp_path, monkey
     splits = hidden_rules.splits(1, 1, 1, TOPICS[:1])
     splits["test"] += [SECRET] * of_description
     suite = write_suite(tmp_path / "desk", splits)
-    triggers = {split: trigger_item(split, f"{split} money", True, Place(""), {}) for split in splits}
+    triggers = {split: trigger_item(split, f"{split} money", True, Place("")) for split in splits}
     triggers["train"] = replace(triggers["train"], id="loads", must_pass=True)
 
     def with_triggers(*arguments, **options):

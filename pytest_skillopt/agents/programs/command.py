@@ -16,6 +16,7 @@ from pytest_skillopt.core.errors import CallError, InputError, timed_out
 from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.paths import split_words
 from pytest_skillopt.core.text import digest, one_line
+from pytest_skillopt.formats.paths import project_root
 
 _SCRIPTS = tuple(".py .sh .bash .js .mjs .cjs .ts .rb .pl .php .lua .jar .go .R .ps1 .cmd .bat".split())  # noqa: SIM905
 
@@ -45,7 +46,10 @@ class Command(Program):
         self._paths = {word: path for word in named if (path := self._find(word))}
 
     def _find(self, word: str) -> Path | None:
-        places = (Path(folder, word).absolute() for folder in (self.spec.folder, "."))
+        # The command may be written in the skillopt.yaml of any folder above the suite.
+        suite = Path(self.spec.folder)
+        above = [parent for parent in suite.parents if parent.is_relative_to(project_root(suite))]
+        places = (Path(folder, word).absolute() for folder in (suite, ".", *above))
         try:
             return next((path for path in places if path.is_file()), None)
         except OSError:  # Inline code, too long to be a name.

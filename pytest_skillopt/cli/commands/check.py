@@ -27,6 +27,7 @@ from pytest_skillopt.suites.discovery import find_suites, tests_without_skill, u
 from pytest_skillopt.suites.loading import inspect_suite, suite_names
 from pytest_skillopt.suites.problems import Problems
 from pytest_skillopt.suites.skill_advice import file_lists, skill_advice
+from pytest_skillopt.suites.trigger_sets import trigger_files
 from pytest_skillopt.suites.validation import missing_splits
 
 Report = dict[str, Any]
@@ -82,11 +83,7 @@ def _reports(paths: Sequence[Path], folders: Sequence[Path], registry: Registry,
         is_marked = overrides or config_in(folder) or any(reader.claims(folder) for reader in registry.readers)
         if not is_marked and file_of(suite.skill_path).exists():
             continue  # It is a skill alone, which is reported below.
-        if (baseline := baseline_of(folder)).exists():
-            try:
-                read_baseline(baseline)
-            except InputError as error:
-                problems.warnings.append(str(error))
+        _add_what_the_gate_reads(folder, registry, overrides, problems)
         covered.add(suite.skill_path.resolve())
         reports.append(_suite_report(name, suite, problems))
     for path in paths:
@@ -99,6 +96,19 @@ def _reports(paths: Sequence[Path], folders: Sequence[Path], registry: Registry,
                 warning = f"{folder}: no skill was found for the tests here. Set env.skill_init in its skillopt.yaml."
                 reports.append(_report(slug(folder.name), folder, [], [warning]))
     return reports
+
+
+def _add_what_the_gate_reads(folder: Path, registry: Registry, overrides: list[str], problems: Problems) -> None:
+    """A report's figures and advice are for training, which reads neither the baseline nor trigger sets."""
+    if trigger_files(folder):
+        scored = inspect_suite(folder, registry, overrides, triggers=True)[1]
+        problems.errors += scored.errors
+        problems.warnings += scored.warnings
+    if (baseline := baseline_of(folder)).exists():
+        try:
+            read_baseline(baseline)
+        except InputError as error:
+            problems.warnings.append(str(error))
 
 
 def _suite_report(name: str, suite: Suite, problems: Problems) -> Report:

@@ -53,7 +53,7 @@ class AgentSettings(Section):
     other_skills: tuple[str, ...] = key(
         (),
         "The skills that yours competes with in [trigger tests](triggers.md): their folders, or folders of those, "
-        "relative to the suite.",
+        "relative to the config. Unset, they are its neighbours.",
     )
     train_description: bool = key(False, "With trigger tests, train the skill's description in place of its body.")
 

@@ -27,7 +27,7 @@ from pytest_skillopt.importers.promptfoo.prompts import Prompts
 from pytest_skillopt.importers.promptfoo.references import FILE, is_code, is_file, names_a_skill
 from pytest_skillopt.importers.promptfoo.templates import Variables
 from pytest_skillopt.suites.attachments import MissingFile
-from pytest_skillopt.suites.config import config_in
+from pytest_skillopt.suites.config import has_own_config
 from pytest_skillopt.suites.files import read_document
 from pytest_skillopt.suites.items import NO_ASSERTIONS, NOT_RUN, Ids, skipped
 from pytest_skillopt.suites.layout import Layout, skill_in, skills_under
@@ -83,7 +83,7 @@ class Owners:
     @cached_property
     def default(self) -> Path | None:
         config = self.config
-        if config_in(config.folder):
+        if has_own_config(config.folder):
             return config.folder
         beside = next((folder for folder in (config.folder, config.home) if skill_in(folder)), None)
         only = self._skills[0].parent if not beside and len(self._skills) == 1 else None
@@ -123,7 +123,7 @@ def _owners_at(path: Path, modified: int) -> list[Path]:
 
 def config_for(folder: Path) -> Path | None:
     """The config in the folder, or near it if it has tests for the folder's skill."""
-    if not skill_in(folder) and not config_in(folder):
+    if not skill_in(folder) and not has_own_config(folder):
         return None
     for parent in nearby(folder):
         if (path := config_near(parent)) and (folder in suites_of(path) or (parent == folder and not skill_in(folder))):
