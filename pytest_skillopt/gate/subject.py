@@ -16,7 +16,7 @@ from pytest_skillopt.runs.trained_skill import SKILL_FILE, run_holding
 from pytest_skillopt.skills.document import read_document, skill_name
 from pytest_skillopt.skills.embedded import file_of, name_in
 from pytest_skillopt.suites.discovery import find_suites, no_suite, suite_folders
-from pytest_skillopt.suites.layout import SKILL_FILES, skill_in, skills_under
+from pytest_skillopt.suites.layout import SKILL_FILES, outermost, skill_in, skills_under
 from pytest_skillopt.suites.loading import lacks_tests
 
 _DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx", ".py")
@@ -94,12 +94,10 @@ def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry
         roots, folders = list(paths), named
     else:
         roots, folders = [folder, *paths], list(dict.fromkeys([*find_suites([folder], registry.readers), *named]))
-    skills = {skill.parent: None for root in roots if root.is_dir() for skill in skills_under(root)}
+    skills = [skill.parent for skill in outermost(one for root in roots for one in skills_under(root))]
     if not (folders or skills):
         raise no_suite(roots)
-    # A skill inside another is a template or a fixture.
-    outermost = [skill for skill in skills if skills.keys().isdisjoint(skill.parents)]
-    return Subject(None, folders, itemless=[one for one in outermost if not any(map(one.is_relative_to, folders))])
+    return Subject(None, folders, itemless=[skill for skill in skills if not any(map(skill.is_relative_to, folders))])
 
 
 def without_untested(subject: Subject, options: Options, registry: Registry) -> Subject:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -31,6 +31,12 @@ def skills_under(folder: Path) -> Iterator[Path]:
         # Skills within a skill's evals/ are its fixtures.
         if not child.is_symlink() and not (skill and child.name == "evals"):
             yield from skills_under(child)
+
+
+def outermost(skills: Iterable[Path]) -> list[Path]:
+    """Without those inside another's folder, which are its templates or fixtures."""
+    by_folder = {skill.parent: skill for skill in skills}
+    return [skill for folder, skill in by_folder.items() if by_folder.keys().isdisjoint(folder.parents)]
 
 
 class Layout(Reader):

@@ -1,17 +1,26 @@
-"""Set up a suite for a skill, one question at a time."""
+"""Set up a suite for a skill, or for every skill under a folder."""
 
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
+from pytest_skillopt.cli.asking import Questions
 from pytest_skillopt.cli.commands import Result
+from pytest_skillopt.cli.project import find_skills, say
+from pytest_skillopt.cli.setup.repository import set_up_all
 from pytest_skillopt.cli.setup.wizard import set_up
+from pytest_skillopt.cli.setup.workflow import SOME_ACTION, action_name, write_workflow
 from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
+from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import from_here
+from pytest_skillopt.suites.config import load_settings
+from pytest_skillopt.suites.layout import outermost
 
+ALL = "all"
 SKILLS_FOLDER = Path(".claude", "skills")
 
 
@@ -35,6 +44,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="ask nothing, and take each recommended answer: paid models, and code in a sandbox, too",
     )
     add(
+        "--workflow",
+        nargs="?",
+        const=SOME_ACTION,
+        type=action_name,
+        metavar="ACTION",
+        help=f"also write a GitHub workflow that gates with this Action, such as {SOME_ACTION}",
+    )
+    add(
         "--agent-skill",
         nargs="?",
         const=SKILLS_FOLDER,
@@ -45,7 +62,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> Result:
-    return _install(options.agent_skill, replace=options.yes) if options.agent_skill else set_up(options)
+    if options.agent_skill:
+        return _install(options.agent_skill, replace=options.yes)
+    questions, root = Questions(take_recommended=options.yes or options.json), options.skill.resolve()
+    skills = _choose_skills(root, options, questions)
+    result = set_up_all(options, questions, root, skills) if skills[1:] else set_up(options, questions, skills[0])
+    if not options.workflow:
+        return result
+    folder = root if skills[1:] else Path(result.fields["suite"]).resolve()
+    allow_exec = "--skillopt-allow-exec" in result.following
+    path = write_workflow(folder, options.workflow, load_settings(folder), allow_exec=allow_exec)
+    return replace(result, fields={**result.fields, "workflow": from_here(path)})
+
+
+def _choose_skills(root: Path, options: argparse.Namespace, questions: Questions) -> list[Path]:
+    """One skill, or all of them."""
+    found = find_skills(root)
+    if not found:
+        raise InputError(f"no skill in {options.skill}. Name a Markdown file, or a folder with a SKILL.md.")
+    choices = {str(number): [skill] for number, skill in enumerate(found, 1)}
+    if not options.suite and len(outermost(found)) > 1:
+        choices[ALL] = outermost(found)
+    elif len(found) > 1 and not questions.interactive:
+        raise InputError(f"there are {len(found)} skills here. Name one: {command_line(*found[:20])}")
+    choices |= {relative(skill): [skill] for skill in found}
+
+    def read(answer: str) -> list[Path]:
+        if answer not in choices:
+            raise InputError(f"give a number from 1 to {len(found)}{f', or {ALL}' * (ALL in choices)}.")
+        return choices[answer]
+
+    if len(found) > 1 and questions.interactive:
+        say("\n".join(f"  {number}. {relative(skill)}" for number, skill in enumerate(found, 1)))
+    given = relative(found[0]) if len(found) == 1 else None
+    return questions.ask("Which skill?", given, ALL if ALL in choices else "1", read)
 
 
 def _install(skills: Path, *, replace: bool) -> Result:
