@@ -18,7 +18,7 @@ from pytest_skillopt.report.markdown import suite_summary
 from pytest_skillopt.report.markup import aligned, plain, table
 from pytest_skillopt.runs import RunRecord
 
-#: With more suites than this, those that need no attention have only their row.
+#: With more skills than this, those that need no attention have only their row.
 SHOWN_IN_FULL = 3
 CAVEATS_SHOWN, NAME_CHARS, RESULT_CHARS = 4, 40, 48
 
@@ -84,7 +84,8 @@ class Overview:
 
     @property
     def in_full(self) -> list[RunRecord]:
-        return [one for one in self.records if len(self.records) <= SHOWN_IN_FULL or _needs_reading(one)]
+        are_few = len(self.records) + len(self.not_run) <= SHOWN_IN_FULL
+        return [one for one in self.records if are_few or _needs_reading(one)]
 
     @property
     def in_brief(self) -> list[RunRecord]:
