@@ -28,9 +28,7 @@ NAMES_SHOWN = 20
 def set_up_all(options: argparse.Namespace, questions: Questions, root: Path, skills: Sequence[Path]) -> Result:
     whole_number(options.items or "0")
     if apart := next((skill for skill in skills if not root.is_relative_to(project_root(skill.parent))), None):
-        raise InputError(
-            f"{apart} is a project of its own, so no file in {root} holds for it. Run init there."
-        )
+        raise InputError(f"{apart} is a project of its own, so no file in {root} holds for it. Run init there.")
     with project_config([root]) as config:
         found = find_suites([root], load_registry(config).readers)
         registry = load_registry(config, found)
