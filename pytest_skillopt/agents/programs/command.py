@@ -49,7 +49,7 @@ class Command(Program):
         # The command may be written in the skillopt.yaml of any folder above the suite.
         suite = Path(self.spec.folder)
         above = [parent for parent in suite.parents if parent.is_relative_to(project_root(suite))]
-        places = (Path(folder, word).absolute() for folder in (suite, ".", *above))
+        places = (Path(folder, word).absolute() for folder in (suite, Path(), *above))
         try:
             return next((path for path in places if path.is_file()), None)
         except OSError:  # Inline code, too long to be a name.
