@@ -108,7 +108,7 @@ def test_a_training_run_is_promoted(suite, flags, file):
 
 def test_the_labels_the_agreement_and_the_harvested_item_are_read(desk):
     assert [label.passed for label in read_labels(Path("suites/graded").resolve())] == [True, True, False]
-    code, run = gate(desk, "graded")
+    code, run = gate(desk, "graded", "-k", "not triggers")  # That release never ran them with the other items.
     assert (code, desk.calls) == (0, [])
     assert "agreed with 67% of 3 labels" in (run / "report.md").read_text()
     _, run = gate(desk, "graded", "--skillopt-split=train")
