@@ -227,9 +227,11 @@ def encoded(baseline: Baseline) -> bytes:
 
 
 def _small_enough(files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Documents come first, since they are what is edited between commits."""
+    """All of them, or else such documents as fit: those are what is edited between commits."""
+    if sum(map(len, files.values())) <= STORED_BYTES:
+        return dict(files)
     held, room = {}, STORED_BYTES
-    for name in sorted(files, key=lambda name: (not is_document(name), len(files[name]), name)):
+    for name in sorted(filter(is_document, files), key=lambda name: (len(files[name]), name)):
         if len(files[name]) <= room:
             held[name], room = files[name], room - len(files[name])
     return held

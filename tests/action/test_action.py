@@ -135,6 +135,14 @@ def test_a_forks_change_to_a_skill_is_not_tested_and_never_green(repository, run
     assert (comment(workflow), runner.api.comments) == (0, [])
 
 
+def test_dependabot_needs_no_key_for_a_change_that_reaches_no_skill(repository, runner):
+    (repository / "package.json").write_text("{}")
+    runner.merge(repository)
+    runner.give("Gate")
+    assert gate(runner.pull_request(actor="dependabot[bot]")) == 0
+    assert re.search(r"\| desk \| not run \|.*the change cannot affect it", runner.page.read_text())
+
+
 @pytest.mark.parametrize(
     ("event", "inputs", "words"),
     [
