@@ -21,6 +21,7 @@ from tests.support.in_process import evaluate, train
 from tests.support.server import Call
 
 NO_LATENCY = {"target": (0, 0), "optimizer": (0, 0)}
+MUST_PASS = {"train": 1, "val": 1, "test": 20}
 
 
 def _replier(models: Models) -> Callable[[str, str, str], str]:
@@ -39,13 +40,14 @@ def guard_in_world(folder: Path, seed: int, *, noisy: bool) -> dict[str, float]:
     (suite / "SKILL.md").write_text((suite / "SKILL.md").read_text() + "\nVersion 2\n")
     is_red = evaluate(suite, reply).exit_code
 
-    for split in SIZES:
+    for split, marked in MUST_PASS.items():
         items = json.loads((suite / split / "items.json").read_text())
-        (suite / split / "items.json").write_text(json.dumps([{**items[0], "must_pass": True}, *items[1:]]))
+        items[:marked] = [{**item, "must_pass": True} for item in items[:marked]]
+        (suite / split / "items.json").write_text(json.dumps(items))
     trained = train(suite, reply, f"train.seed={seed}")
     body = parse_skill(trained.skill).body.strip()
     system = next(request.system for _, request in reversed(trained.calls) if request.system.strip() == body)
-    firsts = [tickets[0] for tickets in task.splits.values()]
+    firsts = [ticket for split, marked in MUST_PASS.items() for ticket in task.splits[split][:marked]]
     failing = {f"t{one.number}" for one in firsts if one.code not in reply("target", system, one.question)}
     unseen = failing - set(trained.result.get("must_pass_failed", ()))
     return {"Harmless edit red": is_red, "Fails a must_pass item": len(failing), "Of those, unseen": len(unseen)}

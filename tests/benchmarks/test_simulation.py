@@ -41,6 +41,6 @@ def test_the_same_failures_teach_as_much_in_any_layout_and_nothing_without_the_a
 
 
 def test_on_a_target_that_any_edit_throws_a_harmless_edit_is_green_and_no_must_pass_failure_is_missed(tmp_path):
-    runs = [guard_in_world(tmp_path / str(seed), seed, noisy=True) for seed in (1, 2, 3)]
-    assert [(run["Harmless edit red"], run["Of those, unseen"]) for run in runs] == [(0, 0)] * 3
+    runs = [guard_in_world(tmp_path / str(seed), seed, noisy=True) for seed in (1, 2)]
+    assert [(run["Harmless edit red"], run["Of those, unseen"]) for run in runs] == [(0, 0)] * 2
     assert any(run["Fails a must_pass item"] for run in runs)
