@@ -91,9 +91,9 @@ def with_trigger_tests(suite: Suite, paths: Sequence[Path], problems: Problems) 
 def _holds_queries(path: Path) -> bool:
     """Beside other items, a file may be named for triggers of another kind, such as a database's."""
     try:
-        return bool(_SHOULD_TRIGGER.search(read_text(path)))
+        return path.suffix.lower() == ".xlsx" or bool(_SHOULD_TRIGGER.search(read_text(path)))
     except InputError:
-        return True  # A workbook, or a file whose reading will say what is wrong.
+        return True  # Reading it will say what is wrong.
 
 
 def _entries(path: Path, reading: Reading) -> Iterator[tuple[Any, Any, Place]]:
