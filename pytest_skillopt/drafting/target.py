@@ -21,7 +21,8 @@ from pytest_skillopt.skills.references import file_text, is_script, named_files
 LOOP, PROGRAM = "tools", "program"
 _COMMANDS = re.compile(r"(?im)^\s*```(?:bash|sh|shell|zsh|console)\b|^allowed-tools:.*\bBash\b")
 _TOOLS = re.compile(r"(?m)^allowed-tools:|\bMCP\b|\bmcp__|(?i:`[\w.:-]+` tool\b|\btool `)")
-_IMPORT = re.compile(r"(?m)^\s*(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?: as \w+)?\s*$)")
+_MODULE = r"\w[\w.]*(?: as \w+)?"
+_IMPORT = re.compile(rf"(?m)^\s*(?:from (\w+)[\w.]* import |import ({_MODULE}(?:, *{_MODULE})*)\s*$)")
 
 
 @dataclass(frozen=True)
@@ -89,5 +90,6 @@ def runs_commands(skill: Skill) -> bool:
 def missing_modules(skill: Skill) -> list[str]:
     """What the skill's text and scripts import, and commands here cannot."""
     own = {PurePosixPath(part).stem for name in skill.files for part in name.split("/")}
-    imported = {"".join(found) for text in (skill.body, *scripts_of(skill).values()) for found in _IMPORT.findall(text)}
+    lists = ("".join(found) for text in (skill.body, *scripts_of(skill).values()) for found in _IMPORT.findall(text))
+    imported = {name for listed in lists for name in re.findall(r"(?:^|,) *(\w+)", listed)}
     return sorted(name for name in imported - own - {"__main__"} if not find_spec(name))

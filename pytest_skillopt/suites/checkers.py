@@ -21,6 +21,8 @@ _SCRIPT = re.compile(r".+\.(py|sh|bash|[mc]?js|ts|rb|pl|ps1|R)")
 _FOLDERS = r"(\.\./.+|(evals?|expected|golden)(/.*)?)"
 _OF_THE_SUITE = re.compile(rf"{_FOLDERS}|(.*/)?(check|verify|grade|expected|golden)[^/]*\.\w+")
 _FINDS_ITS_FOLDER = re.compile(r"__file__|__dirname|import\.meta|dirname|BASH_SOURCE")
+#: What stands before a module's name, which may be any of a list.
+_IMPORTING = r"""(?:import \(?\s*(?:[\w.]+(?: as \w+)?,\s*)*|from |["']\./)"""
 
 
 def runs_a_command(check: Check) -> bool:
@@ -94,8 +96,9 @@ def _named_by_script(source: str, name: str, path: Path) -> Iterator[tuple[str, 
     """Its neighbours. At the top of the workspace a data file's name more often means the target's work."""
     home, words = posixpath.dirname(name), set(re.findall(r"[\w.-]+", source))
     takes_data = bool(home or _FINDS_ITS_FOLDER.search(source))
+    package = re.escape(home.replace("/", "."))
     for other in _files_in(path.parent):
-        imported = re.search(rf"""(?:import |from |["']\./){re.escape(other.stem)}\b""", source)
+        imported = re.search(rf"{_IMPORTING}(?:(?:{package})?\.)?{re.escape(other.stem)}\b", source)
         if _SCRIPT.fullmatch(other.name):
             wanted = bool(imported) or other.name in words
         else:

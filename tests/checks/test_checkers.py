@@ -62,6 +62,22 @@ def test_it_is_found_from_the_items_file_or_the_suite_and_is_no_part_of_the_skil
     assert states(*run(folder, [write("total.txt", "42")], "Done", allow_exec=True)) == "pp"
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import json, rules",
+        "import os.path as p,rules, sys",
+        "from . import (\n    other,\n    rules,\n)",
+        "from .rules import same",
+        "from evals.rules import same",
+    ],
+)
+def test_a_neighbour_comes_along_however_it_is_imported(tmp_path, line):
+    files = {"evals/check.py": line, "evals/rules.py": "", "evals/path.py": ""}
+    (item,) = items_of(load_suite(suite(tmp_path, "python -m evals.check", files=files), REGISTRY, allow_exec=True))
+    assert list(item.checks[0].files) == ["evals/check.py", "evals/rules.py"]
+
+
 def test_a_sample_never_stands_in_for_the_targets_work_nor_a_checker_for_the_skills_script(tmp_path):
     files = {"solution.py": "pass", "total.txt": "42", "check.py": "import solution", "scripts/add.py": "pass"}
     commands = ("python solution.py", "grep 42 total.txt", "python check.py", "python scripts/add.py")

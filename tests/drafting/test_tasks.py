@@ -163,8 +163,8 @@ def test_a_skill_that_acts_is_known_by_its_text(folder):
 
     texts = ["```bash\ngh issue list\n```", "Call the `lookup_order` tool.", "Use the MCP server.", SKILL]
     assert [target_of(read(text), REGISTRY, allow_exec=False).acts for text in texts] == [True, True, True, False]
-    code = "import json\nfrom absent_module.a import b\nimport duties are due"
-    assert missing_modules(read(code).skill) == ["absent_module"]
+    code = "import json\nfrom absent_module.a import b\nimport os.path as p, absent_too\nimport duties are due"
+    assert missing_modules(read(code).skill) == ["absent_module", "absent_too"]
 
 
 def test_a_variation_keeps_or_varies_its_items_turns_files_and_mocks(folder, monkeypatch):
