@@ -13,7 +13,7 @@ from typing import Any, Literal
 from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.events import Event, Listener
-from pytest_skillopt.core.text import redact
+from pytest_skillopt.core.text import from_here, redact
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.execution.broker import CallBroker
 from pytest_skillopt.execution.cache import CallStore
@@ -131,7 +131,7 @@ class Run:
         record = self.record
         conclusion = Conclusion(record.suite, record.exit_code, None, self.findings, record.message)
         self.session.conclusions.append(conclusion)
-        record.checks, record.caveats = self._check_counts(), self.caveats
+        record.checks, record.caveats = self._check_counts(), list(map(from_here, self.caveats))
         record.usage, record.usage_total = dict(self._broker.usage), self._usage_total()
         record.seconds = round(time.monotonic() - self._started, 2)
         record.decision = decide(record)

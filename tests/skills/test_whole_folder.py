@@ -112,6 +112,13 @@ def test_the_run_says_what_a_chat_target_does_not_get(desk):
     assert "Only Claude Code fills in !`git status`," in json.dumps(ran.result)
 
 
+def test_a_stored_caveat_names_its_file_from_the_working_folder(desk, monkeypatch):
+    monkeypatch.chdir(desk.path)
+    write(desk, ".env")
+    caveats = in_process.evaluate(desk.path, lambda *_: "KB-12").result["caveats"]
+    assert [caveat.partition(": ")[0] for caveat in caveats if ".env" in caveat] == ["SKILL.md"]
+
+
 def test_unnamed_files_beyond_the_limit_are_left_out_and_named(desk, monkeypatch):
     monkeypatch.setattr(skill_folder, "MOST_FILES", 2)
     write(desk, "a.txt", "b.txt", "references/z.md")
