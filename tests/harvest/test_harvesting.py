@@ -56,7 +56,14 @@ def test_a_correction_in_each_format_fails_before_training_and_passes_after(harv
     assert sorted(item["harvested"]["file"] for item in result["items"]) == sorted(f"logs/{n}" for n in FORMATS)
     assert {item["written_by"] for item in result["items"]} == {"openai:m"}
     assert len(result["triggers"]) == len(FORMATS)
-    evaluate = ("desk", "--skillopt-target=scripted", "--skillopt-split=all", "--skillopt-baseline=none")
+    evaluate = (
+        "desk",
+        "--skillopt-target=scripted",
+        "--skillopt-split=all",
+        "--skillopt-baseline=none",
+        "-k",
+        "not triggers",
+    )
     project.pytest("--skillopt-eval=desk/SKILL.md", *evaluate).assert_outcomes(failed=len(FORMATS))
     assert project.pytest("--skillopt-train", "desk", "--skillopt-target=scripted").ret == 0
     project.pytest("--skillopt-eval=best_skill.md", *evaluate).assert_outcomes(passed=len(FORMATS))

@@ -174,7 +174,7 @@ def test_promote_scores_the_picked_changes_before_writing_them(shop):
     assert code == 0
     assert "checks from 0% to 50%" in said
     assert shop.times.read_text() == TIMES.replace("9 days", "5 days")
-    baseline = json.loads((shop.folder / "baseline.json").read_text())
+    baseline = json.loads((shop.folder.parent / ".baselines/shop/baseline.json").read_text())
     assert baseline["items"]["sail"]["checks"] == [2, 0]
 
 

@@ -24,8 +24,9 @@ def test_openai_cache_writes_cost_a_quarter_more(server, model):
 
 
 def test_the_clouds_have_prices_of_their_own(monkeypatch):
-    for name in ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_VERTEX_PROJECT_ID", "CLOUD_ML_REGION"):
+    for name in ("AWS_BEARER_TOKEN_BEDROCK", "ANTHROPIC_VERTEX_PROJECT_ID"):
         monkeypatch.setenv(name, "dummy")
+    monkeypatch.setenv("CLOUD_ML_REGION", "global")
     targets = ("bedrock:us.anthropic.claude-haiku-4-5-20251001-v1:0", "vertex:claude-haiku-4-5@20251001")
     assert [prices.cost(provider_of(target), Reply("", 10**5)) for target in targets] == pytest.approx([0.11, 0.1])
 
