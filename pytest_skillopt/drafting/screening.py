@@ -87,7 +87,7 @@ class Screen:
         """As it will be read from the suite's grown file."""
         suite, problems = self._suite, Problems()
         placed = replace(item, place=Place(str(suite.root / GROWN_FILE)))
-        (read,) = add_checkers({"": (placed,)}, suite.root, suite.skill, problems)[""]
+        (read,) = add_checkers({"": (placed,)}, suite.root, suite.skill, problems, suite.settings)[""]
         if problems.errors:
             raise Unsound(MALFORMED, "A check's command names a script that is not there. Write its code inline.")
         return replace(read, place=item.place)

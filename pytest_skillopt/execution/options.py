@@ -74,6 +74,7 @@ class Options:
     def output_for(self, skill_folder: Path | None = None) -> Path:
         if self.output:
             return self.output
+        skill_folder = skill_folder and Path(os.path.normpath(skill_folder))  # A prompt may lie above its suite.
         # A benchmark's built-in skill lies in this package, which says nothing of where the user's project is.
         if skill_folder and skill_folder.is_relative_to(_PACKAGE):
             skill_folder = None

@@ -94,7 +94,8 @@ def _runs_project_code(plan: EvalPlan, registry: Registry) -> bool:
         *(registry.checks.get(name) for name in checks),
     ]
     of_a_plugin = any(not part.__module__.startswith("pytest_skillopt.") for part in parts if part)
-    return of_a_plugin or bool(providers & {"command", "bridge"} or checks & _OPEN_CHECKS)
+    reaches_out = settings.agent.mcp_servers or settings.agent.sandbox_readable or settings.agent.cli_args
+    return of_a_plugin or bool(reaches_out or providers & {"command", "bridge"} or checks & _OPEN_CHECKS)
 
 
 def _cut_down(plan: EvalPlan, changed: frozenset[str]) -> EvalPlan:

@@ -13,7 +13,7 @@ from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
 from pytest_skillopt.core.text import one_line
-from pytest_skillopt.core.types import Skill, SkillKind
+from pytest_skillopt.core.types import Item, Skill, SkillKind
 from pytest_skillopt.execution.options import GIT, Options
 from pytest_skillopt.formats.private import Privacy
 from pytest_skillopt.gate.changes import changed_items
@@ -107,10 +107,14 @@ def _lacks_files(then: Suite, now: Suite) -> bool:
     old = {item.id: item for items in then.splits.values() for item in items}
     pairs = [(old[item.id], item) for items in now.splits.values() for item in items if item.id in old]
     return any(
-        item.files.keys() - earlier.files.keys() or any(check.skip for check in earlier.checks)
+        _file_names(item) - _file_names(earlier) or any(check.skip for check in earlier.checks)
         for earlier, item in pairs
         if earlier.fingerprint != item.fingerprint
     )
+
+
+def _file_names(item: Item) -> set[str]:
+    return {*item.files, *(name for check in item.checks for name in check.files)}
 
 
 def require_no_lost_suite(subject: Subject, old: Snapshot, options: Options, registry: Registry) -> None:

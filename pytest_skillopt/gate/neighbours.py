@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pytest_skillopt.agents.prepared import PREPARED
 from pytest_skillopt.agents.programs.agent_cli import AgentCli
 from pytest_skillopt.core.extensions import Registry
-from pytest_skillopt.core.text import one_line
+from pytest_skillopt.core.text import from_here, one_line
 from pytest_skillopt.core.types import Item
 from pytest_skillopt.gate.plan import REQUESTS, EvalPlan
 from pytest_skillopt.skills.description import listing_of
 from pytest_skillopt.suites.baseline import item_hash
-from pytest_skillopt.suites.rivals import among, is_offered, is_trigger_test
+from pytest_skillopt.suites.rivals import among, home_of, is_offered, is_trigger_test, offered_in
 from pytest_skillopt.suites.splits import is_runnable
 from pytest_skillopt.suites.trigger_sets import trigger_item
 
@@ -42,6 +44,28 @@ def with_neighbours(plan: EvalPlan, registry: Registry) -> EvalPlan:
         baseline_rivals=then,
         notes=(*plan.notes, f"neighbours that have changed since the baseline: {one_line(names, 300)}"),
     )
+
+
+def with_blind_spots(plans: Sequence[EvalPlan], itemless: Sequence[Path]) -> list[EvalPlan]:
+    """With a warning on each changed description whose effect this command cannot show."""
+    named = {*(plan.suite.skill_path.parent.resolve() for plan in plans), *(folder.resolve() for folder in itemless)}
+
+    def warned(plan: EvalPlan) -> EvalPlan:
+        if not plan.baseline or plan.record_to:
+            return plan
+        if not is_offered(plan.skill):
+            lost = "An agent is no longer offered this skill: it has no description, or sets disable-model-invocation."
+            return plan.warned(lost) if is_offered(plan.baseline.skill) else plan
+        if listing_of(plan.baseline.skill) == listing_of(plan.skill) or not (home := home_of(plan.suite.skill_path)):
+            return plan
+        if not (left := sorted(path.parent.name for path in offered_in(home) if path.parent.resolve() not in named)):
+            return plan
+        return plan.warned(
+            f"The description has changed, and may take the requests of skills that were not run: "
+            f"{one_line(', '.join(left), 200)}. To gate those, pass --skillopt-eval {from_here(home)}."
+        )
+
+    return list(map(warned, plans))
 
 
 def _requests(plan: EvalPlan, registry: Registry) -> tuple[Item, ...]:

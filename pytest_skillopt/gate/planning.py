@@ -17,7 +17,7 @@ from pytest_skillopt.gate.changes import affected, has_changed
 from pytest_skillopt.gate.commit_baseline import folders_of, require_no_lost_suite
 from pytest_skillopt.gate.comparison import with_other_targets
 from pytest_skillopt.gate.git import snapshot
-from pytest_skillopt.gate.neighbours import with_neighbours
+from pytest_skillopt.gate.neighbours import with_blind_spots, with_neighbours
 from pytest_skillopt.gate.plan import EvalPlan, plan_evaluation
 from pytest_skillopt.gate.subject import Subject, find_subject, without_untested
 from pytest_skillopt.suites.baseline import BASELINE_FILE, baseline_of
@@ -45,19 +45,20 @@ def plans_for(subject: Subject, options: Options, registry: Registry) -> tuple[l
     names = suite_names(subject.itemless)
     untested = [NotRun(name, folder, "no_tests") for name, folder in zip(names, subject.itemless, strict=True)]
     if (ref := options.gate.commit) is None:
-        return _finished(plans, options, registry), untested
+        return _finished(plans, subject, options, registry), untested
     if not ref:
         raise InputError("--skillopt-baseline git: names no commit. Write git:REF, such as git:origin/main.")
     folders = [folder for plan in plans for folder in folders_of(plan)]
     with snapshot(ref, list(dict.fromkeys([*folders, *subject.itemless]))) as old:
         require_no_lost_suite(subject, old, options, registry)
-        plans = _finished(with_commit(plans, ref, old, registry), options, registry)
+        plans = _finished(with_commit(plans, ref, old, registry), subject, options, registry)
         plans, unaffected = affected(plans, subject.itemless, old, registry) if options.gate.changed else (plans, [])
         return plans, [*unaffected, *(replace(one, changed=has_changed(one.folder, old)) for one in untested)]
 
 
-def _finished(plans: Sequence[EvalPlan], options: Options, registry: Registry) -> list[EvalPlan]:
-    return [with_neighbours(with_comparable_files(plan), registry) for plan in with_baselines(plans, options)]
+def _finished(plans: Sequence[EvalPlan], subject: Subject, options: Options, registry: Registry) -> list[EvalPlan]:
+    plans = [with_neighbours(with_comparable_files(plan), registry) for plan in with_baselines(plans, options)]
+    return with_blind_spots(plans, subject.itemless)
 
 
 def with_gate_models(plan: EvalPlan, options: Options, registry: Registry) -> EvalPlan:

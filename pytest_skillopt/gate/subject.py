@@ -15,7 +15,7 @@ from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, PICKED_FOLDER, 
 from pytest_skillopt.runs.trained_skill import SKILL_FILE, run_holding
 from pytest_skillopt.skills.document import read_document, skill_name
 from pytest_skillopt.skills.embedded import file_of, name_in
-from pytest_skillopt.suites.discovery import find_suites, no_suite, suite_folders
+from pytest_skillopt.suites.discovery import beside_root_prompt, find_suites, no_suite, suite_folders
 from pytest_skillopt.suites.layout import SKILL_FILES, outermost, skill_in, skills_under
 from pytest_skillopt.suites.loading import lacks_tests
 
@@ -94,10 +94,14 @@ def _own_skills(folder: Path, paths: Sequence[Path], named: list[Path], registry
         roots, folders = list(paths), named
     else:
         roots, folders = [folder, *paths], list(dict.fromkeys([*find_suites([folder], registry.readers), *named]))
+    holders = folders
+    if folder in roots and (others := beside_root_prompt(folder, registry.readers)) is not None:
+        holders = [suite for suite in dict.fromkeys([*folders, *others]) if suite != folder]
+        folders = [folder, *holders]
     skills = [skill.parent for skill in outermost(one for root in roots for one in skills_under(root))]
     if not (folders or skills):
         raise no_suite(roots)
-    return Subject(None, folders, itemless=[skill for skill in skills if not any(map(skill.is_relative_to, folders))])
+    return Subject(None, folders, itemless=[skill for skill in skills if not any(map(skill.is_relative_to, holders))])
 
 
 def without_untested(subject: Subject, options: Options, registry: Registry) -> Subject:

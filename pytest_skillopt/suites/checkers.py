@@ -9,10 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pytest_skillopt.core.decoding import readable
+from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.types import Check, Item, Skill
 from pytest_skillopt.formats.paths import NEVER_SEARCHED, children, project_root
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.attachments import Attachments, MissingFile
+from pytest_skillopt.suites.config import configs_for
 from pytest_skillopt.suites.problems import Problems
 
 _WORD = re.compile(r"(?<![\w$/.~-])[\w.][\w./-]*")
@@ -30,21 +32,27 @@ def runs_a_command(check: Check) -> bool:
 
 
 def add_checkers(
-    splits: Mapping[str, tuple[Item, ...]], folder: Path, skill: Skill, problems: Problems
+    splits: Mapping[str, tuple[Item, ...]], folder: Path, skill: Skill, problems: Problems, settings: Settings
 ) -> dict[str, tuple[Item, ...]]:
     """The items, with each command's files in its check."""
     attachments = Attachments(project_root(folder), (), problems.warnings.append)
+    # A command of env.checks may come from a config above the suite, and its script lie beside that.
+    shared = {str(check["value"]) for check in settings.env.checks}
+    above = [config.parent for config in reversed(configs_for(folder))] if shared else []
+
+    def homes(command: str) -> list[Path]:
+        return [folder, *above] if command in shared else [folder]
 
     def added(item: Item) -> Item:
         if any(map(runs_a_command, item.checks)):
             with problems.at(f"{item.place}: item {item.id!r}"):
-                return _with_checkers(item, folder, attachments, skill)
+                return _with_checkers(item, homes, attachments, skill)
         return item
 
     return {split: tuple(map(added, items)) for split, items in splits.items()}
 
 
-def _with_checkers(item: Item, folder: Path, attachments: Attachments, skill: Skill) -> Item:
+def _with_checkers(item: Item, homes: Callable[[str], list[Path]], attachments: Attachments, skill: Skill) -> Item:
     """A name that the task or the skill gives means the target's file, even where a sample lies beside the items."""
     paths = [str(check.options.get("path", check.value)) for check in item.checks if check.type.startswith("file_")]
     task = [item.transcript, *(str(item.extra.get(key, "")) for key in ("turns", "setup")), *paths, *item.files]
@@ -56,7 +64,7 @@ def _with_checkers(item: Item, folder: Path, attachments: Attachments, skill: Sk
 
     def files(command: str) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
-        waiting = list(_named_by_command(command, item, folder, is_the_targets))
+        waiting = list(_named_by_command(command, item, homes(command), is_the_targets))
         while waiting:
             name, path = waiting.pop()
             if name in found or name in given:
@@ -78,14 +86,14 @@ def _names_in(text: str) -> list[str]:
 
 
 def _named_by_command(
-    command: str, item: Item, folder: Path, is_the_targets: Callable[[str], bool]
+    command: str, item: Item, homes: list[Path], is_the_targets: Callable[[str], bool]
 ) -> Iterator[tuple[str, Path]]:
     modules = [f"{name.replace('.', '/')}.py" for name in re.findall(r"\bpython3? -m (\w+\.[\w.]+)", command)]
     for name in (*_names_in(command), *modules):
         is_ours = bool(_OF_THE_SUITE.fullmatch(name))
         if len(name) > 200 or is_the_targets(name) or not (is_ours or _SCRIPT.fullmatch(name)):
             continue
-        places = (Path(item.place.path).parent / name, folder / name)
+        places = (home / name for home in (Path(item.place.path).parent, *homes))
         if path := next((place for place in places if place.exists()), None):
             yield name, path
         elif is_ours and _SCRIPT.fullmatch(name) and name not in modules:

@@ -9,10 +9,11 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Reader, Registry
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.formats.paths import children, nearby, subfolders
+from pytest_skillopt.formats.paths import children, nearby, project_root, subfolders
 from pytest_skillopt.formats.values import split_named
-from pytest_skillopt.suites.config import has_own_config
+from pytest_skillopt.suites.config import config_in, gather_settings, has_own_config
 from pytest_skillopt.suites.layout import Layout, skill_in
+from pytest_skillopt.suites.problems import Problems
 
 _PARTS_OF_A_SUITE = ("evals", "eval", "tasks", "tests")
 _UNREAD = {
@@ -42,6 +43,26 @@ def find_suites(paths: Sequence[Path], readers: Sequence[Reader]) -> list[Path]:
             folders = _holding(path, readers)
         found.update(dict.fromkeys(folders))
     return list(found)
+
+
+def beside_root_prompt(folder: Path, readers: Sequence[Reader]) -> list[Path] | None:
+    """The other suites of a project whose root is the suite of a prompt, such as AGENTS.md. None for any other folder.
+
+    Such a root is not a skill's folder, so the skills below it are no part of it.
+    """
+    if folder != project_root(folder) or skill_in(folder) or not config_in(folder):
+        return None
+    env = gather_settings(folder, (), Problems()).env
+    is_claimed = _is_claimed(folder, readers)
+    if not (env.skill_init and (is_claimed or env.data_path or env.split_dir)):
+        return None
+    below = (
+        suite for child in subfolders(folder) if not child.is_symlink() for suite in _search(child, readers, set())
+    )
+    others = [suite for suite in below if skill_in(suite) or config_in(suite)]
+    prompts = {(suite / gather_settings(suite, (), Problems()).env.skill_init).resolve() for suite in others}
+    # Suites that take their prompt from the root's config are what that config is for.
+    return others if is_claimed or (folder / env.skill_init).resolve() not in prompts else None
 
 
 def tests_without_skill(folder: Path, readers: Sequence[Reader]) -> Iterator[Path]:

@@ -121,7 +121,7 @@ def _read_suite(
         skill = read_skill(skill_path)
     with noting_reads() as read:
         splits, unsplit, trained_on = _splits(folder, settings, readers, registry, problems)
-        splits = add_checkers(splits, folder, skill, problems)
+        splits = add_checkers(splits, folder, skill, problems, settings)
     splits = with_every_var(splits, skill, skill_path, problems)
     items = [item for split in splits.values() for item in split]
     validation.note_skips(items, problems)

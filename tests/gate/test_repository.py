@@ -174,6 +174,49 @@ def test_a_description_that_takes_a_neighbours_requests_is_red(repository, basel
     assert desk.record.score.items == (3 if trigger_tests else 1)
 
 
+def test_a_suite_with_an_mcp_server_is_affected_by_its_code(repository):
+    repository.write("skills/kite/skillopt.yaml", "agent: {mcp_servers: [python server.py]}\n")
+    commit(repository.path)
+    repository.write("server.py", "print()")
+    assert repository.selected() == {"kite": BODY}
+
+
+@pytest.mark.parametrize("script", ["tools/check.py", "tools/lint.py"])
+def test_an_inherited_checker_is_found_beside_its_config_and_counts_as_the_items(repository, script):
+    checks = f"env: {{checks: [{{type: command_succeeds, value: python {script}}}]}}\n"
+    repository.write("skillopt.yaml", "model: {target: scripted}\n" + checks)
+    repository.write(script, "print(1)")
+    commit(repository.path)
+    (item,) = load_suite(repository.path / "skills/kite", REGISTRY).splits["train"]
+    assert item.checks[-1].files == {script: b"print(1)"}
+    assert repository.selected() == {}
+    repository.write(script, "print(2)")
+    assert repository.selected() == {"desk": BODY, "kite": BODY}
+
+
+def test_what_a_changed_description_leaves_ungated_is_said(repository):
+    def warnings(folder):
+        plans, _, _ = read_plans(repository.options(folder), lambda _: REGISTRY)
+        return " ".join(warning for plan in plans for warning in plan.suite.warnings)
+
+    repository.skill("kite", WIDE)
+    assert "were not run: bare, desk." in warnings("skills/kite")
+    assert "were not run" not in warnings(".")
+    repository.write("skills/kite/SKILL.md", "The kite rule.")
+    assert "no longer offered" in warnings(".")
+
+
+@pytest.mark.parametrize(("items", "key"), [("items.json", ""), ("rules.json", ", data_path: rules.json")])
+def test_a_prompts_suite_at_the_root_is_gated_with_the_skills_below(repository, items, key):
+    repository.write("skillopt.yaml", f"model: {{target: scripted}}\nenv: {{skill_init: AGENTS.md{key}}}\n")
+    repository.write("AGENTS.md", "The root rule.")
+    repository.write(items, [{"id": "r", "prompt": "A", "contains": "root rule"}])
+    commit(repository.path)
+    plans, _, not_run = read_plans(repository.options(), lambda _: REGISTRY)
+    assert [plan.suite.root.name for plan in plans] == [repository.path.name, "desk", "kite"]
+    assert [one.name for one in not_run] == ["bare"]
+
+
 def test_trigger_tests_are_scored_with_a_split_suite_and_left_out_of_its_training(repository):
     item = {"prompt": "A", "contains": "desk"}
     repository.write("skills/desk/items.json", [{**item, "id": s, "prompt": s, "split": s} for s in ("train", "test")])
