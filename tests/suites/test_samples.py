@@ -46,6 +46,7 @@ def test_they_all_run_on_a_scripted_model(project):
     outcomes = ran.parseoutcomes()
     # Two javascript assertions, and each waza task's limit on its tool calls, which a chat does not make.
     checks, skipped = sum(counts[1] for counts in COUNTS.values()), 2 + 4
+    checks += 16  # The trigger tests beside waza's tasks.
     assert (outcomes["passed"] + outcomes["failed"], outcomes["skipped"]) == (checks - skipped, skipped)
     results = [json.loads(path.read_text()) for path in project.path.glob("outputs/*/*/result.json")]
     assert [result["status"] for result in results] == ["completed"] * 15
