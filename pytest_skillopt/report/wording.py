@@ -126,7 +126,7 @@ def effort_lines(effort: Effort | None) -> list[str]:
     before, now, parts = effort.baseline, effort.best, []
     if now.tokens:
         rise = effort.token_increase
-        was = f" (was {before.tokens:,.0f}, {rise:+.0f}%)" if before and rise else ""
+        was = f" (was {before.tokens:,.0f}, {rise:+.0f}%)" if before and rise and round(rise) else ""
         parts.append(f"{now.tokens:,.0f} tokens{was}")
     turns_changed = bool(effort.delta and effort.delta.turns)
     if now.turns and (parts or turns_changed):
