@@ -128,8 +128,10 @@ class Model:
             raise CallError(f"its reply was cut off before any answer; raise {limit_key}", Fault.CUT_OFF)
         # A request with a limit of its own reads only a reply's start. Half a tool call is of use to nobody.
         if reply.cut_off and (reply.data.get("tool_calls") or not (request.max_tokens or self._spec.score_cut_off)):
-            fix = "raise" if self._spec.max_tokens else "set"
-            raise CallError(f"its reply was cut off; {fix} {limit_key}", Fault.CUT_OFF)
+            fix = f"{'raise' if self._spec.max_tokens else 'set'} {limit_key}"
+            if self.provider.embedded and self._spec.role == "target":  # It may ramble past any limit.
+                fix += ", with model.score_cut_off to score how answers begin"
+            raise CallError(f"its reply was cut off; {fix}", Fault.CUT_OFF)
         if not reply.text.strip() and not reply.data:
             raise CallError("its reply was empty", Fault.EMPTY)
         try:
