@@ -89,7 +89,7 @@ class CaseGrader:
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
-        self._items = {item.transcript: item for items in suite.splits.values() for item in items}
+        self._items = {item.transcript: item for item in suite.items}
 
     def item_of(self, case: Case) -> Item:
         return replace(self._items.get(case.prompt) or Item("", case.prompt), id=case.key)

@@ -34,7 +34,7 @@ class Graded:
 
 
 def rubrics_of(suite: Suite) -> set[str]:
-    items = [item for split in suite.splits.values() for item in split]
+    items = suite.items
     return {check.value for item in items for check in item.checks if check.type == "grader" and not check.skip}
 
 

@@ -33,6 +33,14 @@ class Suite:
     trained_on: frozenset[str] = frozenset()
 
     @property
+    def items(self) -> list[Item]:
+        return [item for items in self.splits.values() for item in items]
+
+    @property
+    def must_pass_items(self) -> list[Item]:
+        return [item for item in self.items if item.must_pass]
+
+    @property
     def is_small(self) -> bool:
         """It has too few items to hold any out, so all of them are in the train split."""
         return self.unsplit and not self.splits["val"] and not self.splits["test"]

@@ -42,7 +42,7 @@ def find_failure(given: str, why: str, suite: Suite, output: Path) -> Failure:
             if item.id == given:
                 return _of_item(item, why, suite, output)
     if given != "-" and not os.path.isfile(given):  # noqa: PTH113
-        ids = [item.id for items in suite.splits.values() for item in items]
+        ids = [item.id for item in suite.items]
         raise InputError(
             f"--from-failure {one_line(given, 60)}: no item has that id, and it is no file. To paste a bad answer, "
             f"write - and give it on standard input. {nearest(given[:80], ids)}".strip()

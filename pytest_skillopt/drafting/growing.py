@@ -129,7 +129,7 @@ def grow(
     allow_exec: bool = False,
 ) -> list[Item]:
     """Add up to so many items to the suite's grown file, and give them. A stop keeps the items so far."""
-    size = sum(is_runnable(item) for items in suite.splits.values() for item in items)
+    size = sum(is_runnable(item) for item in suite.items)
     stays_small = (suite.is_small and size + wanted < FEWEST_TO_SPLIT) if size else wanted < STARTER_ITEMS
     target = target_of(suite, registry, allow_exec=allow_exec)
 

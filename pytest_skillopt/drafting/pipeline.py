@@ -73,7 +73,7 @@ class Batch:
         #: What went wrong with dropped drafts, which the drafter cannot know without being told.
         self.lessons: list[str] = []
         self._screen = Screen(registry, suite, self.target, grader)
-        self._ids = {item.id for items in suite.splits.values() for item in items}
+        self._ids = {item.id for item in suite.items}
 
     def objection(self, item: Item) -> str:
         """Why the item cannot join those that there are, or ""."""

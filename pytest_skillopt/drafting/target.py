@@ -55,7 +55,7 @@ class Target:
 def target_of(suite: Suite, registry: Registry, *, allow_exec: bool) -> Target:
     """A suite that has items keeps its agent, since another would change every score."""
     settings, provider = suite.settings.agent, _provider(suite, registry)
-    items = [item for split in suite.splits.values() for item in split]
+    items = suite.items
     in_use = any(needs_tools(item, registry.checks) or seems_to_need_tools(item, registry.checks) for item in items)
     in_use = in_use or "tools" in settings.model_fields_set or settings.name == LOOP
     agent = (provider and provider.agent) or settings.name

@@ -214,7 +214,7 @@ class AgainstBaseline:
         # An unsplit suite's items may move between splits as it grows.
         splits = plan.suite.splits if plan.suite.unsplit else then.splits
         remaining = {item.id for split in splits for item in plan.suite.splits.get(split, ())}
-        remaining |= {item.id for items in plan.suite.splits.values() for item in items if item.must_pass}
+        remaining |= {item.id for item in plan.suite.must_pass_items}
         gate.added = [item.id for item in comparable if item.id not in then.hashes]
         gate.removed = [key for key in then.hashes if key not in remaining]
         gate.edited = [item.id for item in plan.items if then.hashes.get(item.id, item_hash(item)) != item_hash(item)]

@@ -18,7 +18,7 @@ from pytest_skillopt.execution.options import GIT, Options
 from pytest_skillopt.formats.private import Privacy
 from pytest_skillopt.gate.changes import changed_items
 from pytest_skillopt.gate.git import Snapshot
-from pytest_skillopt.gate.must_pass import must_pass_items, weakened
+from pytest_skillopt.gate.must_pass import weakened
 from pytest_skillopt.gate.plan import EvalPlan, skill_for
 from pytest_skillopt.gate.subject import Subject
 from pytest_skillopt.jobs.own_settings import own_settings
@@ -104,8 +104,8 @@ def _old_suite(plan: EvalPlan, old: Snapshot, registry: Registry) -> tuple[Suite
 
 def _lacks_files(then: Suite, now: Suite) -> bool:
     """Whether its items name files that lie elsewhere in the repository, and are not copied yet."""
-    old = {item.id: item for items in then.splits.values() for item in items}
-    pairs = [(old[item.id], item) for items in now.splits.values() for item in items if item.id in old]
+    old = {item.id: item for item in then.items}
+    pairs = [(old[item.id], item) for item in now.items if item.id in old]
     return any(
         _file_names(item) - _file_names(earlier) or any(check.skip for check in earlier.checks)
         for earlier, item in pairs
@@ -125,7 +125,7 @@ def require_no_lost_suite(subject: Subject, old: Snapshot, options: Options, reg
         then = inspect_suite(root, registry, triggers=True)[0]
         if not subject.folders and any(then.splits.values()):
             raise InputError(f"{folder} has lost all of its items, so there is nothing to test. Restore them.")
-        items = must_pass_items(then)
+        items = then.must_pass_items
         if lost := [item.id for item in items if item.id not in options.gate.accept]:
             raise InputError(
                 f"{folder} has lost all of its items, with the must_pass item {lost[0]}. Restore them, or pass "

@@ -14,25 +14,21 @@ from pytest_skillopt.suites.code import without_code
 _ASIDES = ("split", "family", "written_by", "tags", "other_skills")
 
 
-def must_pass_items(suite: Suite) -> list[Item]:
-    return [item for items in suite.splits.values() for item in items if item.must_pass]
-
-
 def unproven(run: RunFolder, suite: Suite) -> list[str]:
     """Today's must_pass items that a training run does not show its best skill to pass. They may be newer than it."""
     passes: dict[str, bool] = {}
     for name in ("train", "val", "test", "suite", "must_pass"):
         for row in run.predictions(f"{name}_best"):
             passes[row["item_hash"]] = passes.get(row["item_hash"], True) and bool(row["hard"])
-    forms = zip(must_pass_items(suite), must_pass_items(without_code(suite)), strict=True)
+    forms = zip(suite.must_pass_items, without_code(suite).must_pass_items, strict=True)
     return [items[0].id for items in forms if not any(passes.get(item.fingerprint) for item in items)]
 
 
 def weakened(then: Suite, now: Suite) -> dict[str, str]:
     """By id, what became of each that no must_pass item of today covers. It may move, be renamed or gain checks."""
-    today = {item.id: item for items in now.splits.values() for item in items}
-    guards, found = must_pass_items(now), {}
-    for old in must_pass_items(then):
+    today = {item.id: item for item in now.items}
+    guards, found = now.must_pass_items, {}
+    for old in then.must_pass_items:
         new = today.get(old.id)
         if any(not _loss(old, guard) for guard in ([new] if new and new.must_pass else guards)):
             continue

@@ -25,7 +25,7 @@ NO_ANSWER = "I do not know."
 def item_advice(suite: Suite) -> Iterator[str]:
     yield from _copy_advice(suite)
     yield from _idle_advice(suite)
-    for item in (item for items in suite.splits.values() for item in items):
+    for item in suite.items:
         if given := next(filter(None, (_given_away(item, check) for check in item.checks)), None):
             yield (
                 f'{item.place}: item {item.id!r}: the expected answer "{one_line(given, 60)}" is written in the '
@@ -44,7 +44,7 @@ def _copy_advice(suite: Suite) -> Iterator[str]:
 
 
 def _idle_advice(suite: Suite) -> Iterator[str]:
-    idle = [item for items in suite.splits.values() for item in items if _passes_with_no_answer(item)]
+    idle = [item for item in suite.items if _passes_with_no_answer(item)]
     if idle:
         names = one_line(", ".join(item.id for item in idle), 200)
         yield (

@@ -11,7 +11,7 @@ from pytest_skillopt.core.types import Check, Item
 
 
 def exec_warnings(suite: Suite) -> list[str]:
-    needing = [item for items in suite.splits.values() for item in items for check in item.checks if _is_code(check)]
+    needing = [item for item in suite.items for check in item.checks if _is_code(check)]
     if not needing:
         return []
     number = count(len(needing), "check")
@@ -29,7 +29,7 @@ def without_code(suite: Suite) -> Suite:
         checks = tuple(check.stand_in or check for check in item.checks)
         return replace(item, checks=checks, agent="" if item.agent == PREPARED else item.agent)
 
-    if not any(check.stand_in for items in suite.splits.values() for item in items for check in item.checks):
+    if not any(check.stand_in for item in suite.items for check in item.checks):
         return suite
     splits = {split: tuple(map(stood_in, items)) for split, items in suite.splits.items()}
     return replace(suite, splits=splits, warnings=(*suite.warnings, *exec_warnings(suite)))

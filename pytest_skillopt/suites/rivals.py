@@ -88,7 +88,7 @@ def _named(suite: Suite) -> Iterator[Path]:
 
 
 def with_rivals(suite: Suite) -> Suite:
-    if not any(is_trigger_test(item) for items in suite.splits.values() for item in items):
+    if not any(is_trigger_test(item) for item in suite.items):
         return suite
     rivals = rivals_of(suite)
     splits = {split: tuple(among(item, rivals) for item in items) for split, items in suite.splits.items()}

@@ -153,7 +153,7 @@ def missing_splits(suite: Suite) -> list[str]:
     needed = ("train",) if suite.is_small else ("train", "val")
     missing = [split for split in needed if not any(map(is_runnable, suite.splits[split]))]
     if missing and suite.unsplit:
-        runnable = sum(is_runnable(item) for items in suite.splits.values() for item in items)
+        runnable = sum(is_runnable(item) for item in suite.items)
         return [
             f"{suite.root}: training needs {' and '.join(missing)} items, but the suite has too few "
             f"({runnable} that can be run). Write more, or use `pytest-skillopt grow`."

@@ -21,7 +21,7 @@ def plan_training(folders: Sequence[Path], options: Options, registry: Registry)
     for whole in load_suites(folders, registry, options.overrides, allow_exec=options.allow_exec):
         of_description = whole.settings.agent.train_description
         suite = _for_description(whole) if of_description else _for_body(whole)
-        must_pass = [item for items in whole.splits.values() for item in items if item.must_pass]
+        must_pass = whole.must_pass_items
         aside = tuple(item for item in must_pass if (item.agent == "trigger") != of_description)
         require_trainable(suite)
         suite = _with_size_warning(_for_few_items(suite))

@@ -120,7 +120,7 @@ def _suite_report(name: str, suite: Suite, problems: Problems) -> Report:
     warnings += [*exec_warnings(suite), *item_advice(suite)]
     if suite.skill.text:
         warnings += skill_advice(suite.skill_path, suite.skill)
-    checks = [check for items in suite.splits.values() for item in items for check in item.checks]
+    checks = [check for item in suite.items for check in item.checks]
     return _report(name, suite.root, errors, warnings) | {
         "items": sum(map(len, suite.splits.values())),
         "checks": len(checks),
