@@ -47,6 +47,10 @@ class EditRefusal(Stored):
 FAILS_MUST_PASS = "it fails more must_pass items"
 
 
+#: A candidate is "skipped" if it has no edit, and "not scored" if a stop or errors left its race undecided.
+Action = Literal["accepted", "rejected", "skipped", "not scored"]
+
+
 class Step(Stored):
     """An entry of history.json: one candidate and its fate."""
 
@@ -57,7 +61,7 @@ class Step(Stored):
     epoch: int = 1
     edit_budget: int | None = None
     name: str = ""
-    action: Literal["accepted", "rejected", "skipped"]
+    action: Action
     #: Why it was not accepted.
     reason: str = ""
     #: What the optimizer took to be the causes of the failures.

@@ -124,11 +124,13 @@ class Training:
         They run against the best so far, unless `against` names another. `shown` are the train outcomes behind them.
         """
         holder = against or self.best
-        winner = holder
+        winner, stopped = holder, True
         try:
             winner = await race(self, [candidate for candidate in candidates if candidate.edits], holder)
+            stopped = False
         finally:
             # A race that was stopped may already have found a new best.
             winner = self.best if self.best in candidates else winner
-            self.history.add_race(candidates, holder, winner, list(shown), self.optimizer.take_fallbacks())
+            fallbacks = self.optimizer.take_fallbacks()
+            self.history.add_race(candidates, holder, winner, list(shown), fallbacks, stopped=stopped)
         return winner

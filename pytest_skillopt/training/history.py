@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 from pytest_skillopt.core.text import clip, count
 from pytest_skillopt.core.types import Edit, Outcome, Scores, Status, mean_scores
 from pytest_skillopt.runs.folder import HISTORY, RunFolder
-from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, EditText, Step
+from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, Action, EditText, Step
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.table import ScoreTable
 
@@ -48,13 +48,17 @@ class History:
         winner: Candidate,
         shown: Sequence[Outcome],
         fallbacks: Sequence[str],
+        *,
+        stopped: bool = False,
     ) -> None:
         """The losers come first, so that the steps end on the winner. The first step carries the train outcomes."""
         for candidate in sorted(candidates, key=lambda candidate: candidate is winner):
             reason = "" if candidate is winner else self._why_it_lost(candidate, winner)
             if reason and candidate.edits:
                 self.losers.append(candidate)
-            self.add(candidate, holder, reason, shown, fallbacks)
+            has_a_score = any(outcome.scored for outcome in self._table.scores(candidate).values())
+            undecided = not has_a_score or (stopped and not self._table.is_complete(candidate))
+            self.add(candidate, holder, reason, shown, fallbacks, loss="not scored" if undecided else "rejected")
             shown, fallbacks = (), ()
 
     def add_last_pass(self, shorter: Candidate, longer: Candidate) -> None:
@@ -93,13 +97,15 @@ class History:
         shown: Sequence[Outcome] = (),
         fallbacks: Sequence[str] = (),
         removed: Sequence[Edit] = (),
+        *,
+        loss: Action = "rejected",
     ) -> None:
         """Record a candidate as compared with another. With no reason against it, it was accepted."""
         table = self._table
         tried = bool(candidate.edits or removed)
         found = table.compare(candidate, other)
         raced = table.scores(candidate) if tried else {}
-        action: Literal["accepted", "rejected", "skipped"] = "rejected" if reason else "accepted"
+        action: Action = loss if reason else "accepted"
         record = Step(
             step=len(self.steps) + 1,
             kind=self.stage.kind,

@@ -105,9 +105,10 @@ def test_a_stop_is_not_blamed_on_the_candidates_that_it_cut_short(tmp_path):
             raise Stopped(StopReason.BACKEND, "the back end is down")
         return models()(role, system, user)
 
-    report = train(write_shop(tmp_path / "shop", items), reply, *QUICK).folder.text("report.md")
-    assert "fixed 5 and broke 0, but was not scored on the rest" in report
-    assert "Every step was rejected" not in report
+    trained = train(write_shop(tmp_path / "shop", items), reply, *QUICK)
+    (cut_short,) = (step for step in trained.steps if "broke 0, but was not scored on the rest" in step["reason"])
+    assert (cut_short["action"], len(cut_short["fixed"])) == ("not scored", 5)
+    assert "Every step was rejected" not in trained.folder.text("report.md")
 
 
 def test_a_size_limit_below_the_skill_is_named(tmp_path):
