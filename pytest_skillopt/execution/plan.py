@@ -43,6 +43,8 @@ class Plan:
     picked: Skill | None = None
     #: must_pass items that test what is not being trained, the body or the description. Only the result is run on them.
     aside: tuple[Item, ...] = ()
+    #: The search leaves enough of the budget for the final report.
+    keeps_back: bool = True
 
     @property
     def kind(self) -> str:

@@ -21,6 +21,23 @@ def unfinished_batch(output: Path, suite: str, kind: str, hashes: Mapping[str, s
     return ""
 
 
+def would_resume(output: Path, suite: str, kind: str, hashes: Mapping[str, str]) -> bool:
+    """Whether the job goes on from a stop: its own, or that of another suite of the same command."""
+    for run in stored_runs(output, suite, kind):
+        with suppress(InputError, OSError):
+            if not (manifest := load_manifest(run)).changed(hashes):
+                return not _is_finished(run) or _has_unfinished(output, kind, manifest.batch)
+    return False
+
+
+def _has_unfinished(output: Path, kind: str, batch: str) -> bool:
+    for run in stored_runs(output, kind=kind):
+        with suppress(InputError, OSError):
+            if batch and load_manifest(run).batch == batch and not _is_finished(run):
+                return True
+    return False
+
+
 def _is_finished(run: RunFolder) -> bool:
     """A run whose result is damaged counts as unfinished: replaying its journal writes the result again."""
     try:

@@ -50,6 +50,8 @@ class Judge:
 
     def _keep_back(self) -> None:
         plan, registry = self._plan, self._run.session.registry
+        if not plan.keeps_back:
+            return
         once = sum(plan.rollout_calls([*plan.splits["test"], *self._variations], registry).values())
         must_pass = sum(plan.rollout_calls(must_pass_items(plan), registry).values())
         self._budget.reserved = 2 * once + must_pass + repeat_calls(plan, registry).total()
