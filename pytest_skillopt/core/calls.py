@@ -176,6 +176,8 @@ class Receipt:
     #: The server turned the call away, so it cost nothing.
     turned_away: bool = False
     throttled: bool = False
+    #: Why it failed, with no secret in it.
+    error: str = ""
 
 
 class Broker(Protocol):
@@ -199,6 +201,8 @@ class Usage:
     cache_read_tokens: int = 0
     #: Dollars; None once a call had no known price.
     cost: float | None = 0.0
+    #: Calls to a paid model that ended with no reply, as at a stop or a timeout. They may be billed beyond `cost`.
+    unanswered: int = 0
 
     def after(self, earlier: Usage) -> Usage:
         """Both together, less the earlier cache hits: a resumed run makes those again."""
@@ -210,4 +214,5 @@ class Usage:
             self.output_tokens + earlier.output_tokens,
             self.cache_read_tokens + earlier.cache_read_tokens,
             None if self.cost is None or earlier.cost is None else self.cost + earlier.cost,
+            self.unanswered + earlier.unanswered,
         )

@@ -33,6 +33,8 @@ class CallBroker:
         use_cache: bool,
     ) -> None:
         self.usage: defaultdict[str, Usage] = defaultdict(Usage, target=Usage(), optimizer=Usage())
+        #: Why the latest failed call failed.
+        self.last_error = ""
         self._providers, self._limiter, self._budget = providers, limiter, budget
         # The journal holds every reply that this run used, so replaying the run repeats it exactly.
         self._journal, self._cache, self._use_cache = journal, cache, use_cache
@@ -87,7 +89,10 @@ class CallBroker:
         ticket, bound, started = self._open.pop(ticket_id)
         reply, succeeded = receipt.reply, receipt.reply is not None and not receipt.unusable
         self.usage[ticket.spec.role].failed += receipt.unusable
+        self.last_error = receipt.error or self.last_error
         cost = self._count(ticket, reply) if reply else None
+        if not (reply or receipt.turned_away or self._is_free(ticket)):
+            self.usage[ticket.spec.role].unanswered += 1
         if reply and succeeded:
             self._keep(ticket.key, reply)
         if not (reply and reply.input_tokens):
@@ -96,6 +101,9 @@ class CallBroker:
         rollout = ticket.spec.role != "optimizer"
         self._budget.settle(bound, cost or 0.0, time.monotonic() - started, rollout=rollout, succeeded=succeeded)
         self._limiter.release(ticket, receipt)
+
+    def _is_free(self, ticket: Ticket) -> bool:
+        return prices.worst_cost(self._providers[ticket.spec], 1, 1) == 0
 
     def _count(self, ticket: Ticket, reply: Reply) -> float | None:
         usage, cost = self.usage[ticket.spec.role], prices.cost(self._providers[ticket.spec], reply)

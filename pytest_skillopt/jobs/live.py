@@ -42,8 +42,9 @@ def earlier_usage(folder: RunFolder) -> dict[str, Usage]:
 class LiveState:
     """A run's log and current state, kept up to date in its folder."""
 
-    def __init__(self, folder: RunFolder, usage: Callable[[], dict[str, Usage]]) -> None:
-        self._folder, self._usage = folder, usage
+    def __init__(self, folder: RunFolder, usage: Callable[[], dict[str, Usage]], last_error: Callable[[], str]) -> None:
+        self._folder, self._usage, self._last_error = folder, usage, last_error
+        self._written_usage = usage()
         self._state: dict[str, Any] = {"pid": os.getpid(), "phase": "", "items": {}, "best": None}
         self._log = ""
         with suppress(OSError):
@@ -58,8 +59,11 @@ class LiveState:
             return
         if os.path.exists(self._folder.path / STOP):  # noqa: PTH110 (it never raises)
             job.cancel()
-        else:
-            job.get_loop().call_later(STOP_SECONDS, self._watch, job)
+            return
+        # A call that fails and is tried again makes no event.
+        if self._usage() != self._written_usage:
+            self._write_soon()
+        job.get_loop().call_later(STOP_SECONDS, self._watch, job)
 
     def __call__(self, event: Event) -> None:
         data = event.data
@@ -78,15 +82,20 @@ class LiveState:
         if event.kind == "finish":
             self._state["phase"] = data["status"]
             self.write()
-        elif self._due is None:
+        else:
+            self._write_soon()
+
+    def _write_soon(self) -> None:
+        if self._due is None:
             self._due = asyncio.get_running_loop().call_later(self._pause, self.write)
 
     def write(self) -> None:
         if self._due:
             self._due.cancel()
         self._due, started = None, time.monotonic()
+        self._written_usage = self._usage()
         with suppress(OSError):  # A full disk stops the run at its next write that matters.
-            usage = {role: asdict(used) for role, used in self._usage().items()}
-            self._folder.write_json(LIVE, {**self._state, "usage_total": usage})
+            usage = {role: asdict(used) for role, used in self._written_usage.items()}
+            self._folder.write_json(LIVE, {**self._state, "usage_total": usage, "last_error": self._last_error()})
             self._folder.write(LOG, self._log)
         self._pause = max(WRITE_SECONDS, (time.monotonic() - started) / WRITE_SHARE)

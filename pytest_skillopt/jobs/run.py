@@ -71,7 +71,8 @@ class Run:
             cache=cleanup.enter_context(closing(CallStore(plan.output / ".cache", self.caveats.append))),
             use_cache=session.options.use_cache,
         )
-        self._listeners: list[Listener] = [LiveState(self.folder, self._usage_total), *session.listeners]
+        live = LiveState(self.folder, self._usage_total, lambda: self._broker.last_error)
+        self._listeners: list[Listener] = [live, *session.listeners]
         self.evaluate = Evaluator(plan, session.runner, session.options.concurrency, self.emit)
 
     def model(self, role: str) -> Model:

@@ -95,7 +95,7 @@ class Model:
                 try:
                     reply = await self._complete(request)
                 except Stopped:  # A bad key or an unknown model ends the run, and is a failed call too.
-                    receipt = Receipt(unusable=True)
+                    receipt = Receipt(unusable=True, turned_away=True)
                     raise
                 receipt = Receipt(reply)
             return self._read(request, reply, read)
@@ -103,7 +103,8 @@ class Model:
             billed = receipt.reply or error.spent
             turned_away = billed is None and error.fault in TURNED_AWAY
             throttled = error.fault is Fault.RATE_LIMIT
-            receipt = Receipt(billed, unusable=True, turned_away=turned_away, throttled=throttled)
+            why = redact(f"the {self._spec.role} {self._spec} failed: {error}")
+            receipt = Receipt(billed, unusable=True, turned_away=turned_away, throttled=throttled, error=why)
             raise
         finally:
             self._broker.settle(ticket.id, receipt)

@@ -136,7 +136,9 @@ def effort_lines(effort: Effort | None) -> list[str]:
 
 def usage_sentence(role: str, usage: Usage) -> str:
     failed = f", {usage.failed} failed" if usage.failed else ""
-    cost = dollars(usage.cost)
+    cost = total_cost({role: usage})
+    if usage.unanswered:
+        cost += f" ({unanswered(usage.unanswered)})"
     tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
     return f"{role} {count(usage.calls, 'call')} ({usage.cached:,} more from the cache{failed}), {tokens}, {cost}"
 
@@ -148,7 +150,14 @@ def total_calls(usage: Mapping[str, Usage]) -> str:
 
 def total_cost(usage: Mapping[str, Usage]) -> str:
     costs = [used.cost for used in usage.values()]
-    return dollars(None if None in costs else sum(filter(None, costs)))
+    known = None if None in costs else sum(filter(None, costs))
+    if any(used.unanswered for used in usage.values()):
+        return f"at least {dollars(known)}" if known else dollars(None)
+    return dollars(known)
+
+
+def unanswered(calls: int) -> str:
+    return f"{count(calls, 'call')} ended with no reply, and may still be billed"
 
 
 def needs_mending(record: RunRecord) -> bool:

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from pytest_skillopt import CallError, Fault
+from pytest_skillopt import CallError, Fault, InputError
 from pytest_skillopt.execution.options import Limits
 from tests.support import hidden_rules
 from tests.support.hidden_rules import HiddenRules
@@ -90,6 +90,21 @@ def test_a_call_budget_holds_keeps_back_the_report_and_resumes(tmp_path, most, f
     assert sum(used["calls"] for used in runs[-1].result["usage_total"].values()) == sum(len(run.calls) for run in runs)
 
 
+def test_a_stopped_run_finishes_on_a_budget_that_a_new_run_is_refused(tmp_path):
+    whole = train(write_suite(tmp_path / "a" / "desk"), TASK.reply)
+    suite = write_suite(tmp_path / "b" / "desk")
+    stopped = train(suite, TASK.reply, limits=Limits(calls=len(whole.calls) - 5))
+    # The stop scored its best skill on the 16 test items, and the last pass then changes that skill.
+    left = Limits(calls=len(whole.calls) - len(stopped.calls) + 16)
+    with pytest.raises(InputError, match="too small"):
+        train(suite, TASK.reply, "train.seed=7", limits=left)
+    with pytest.raises(InputError, match="too short"):
+        train(suite, TASK.reply, limits=Limits(seconds=0.1))
+    resumed = train(suite, TASK.reply, limits=left)
+    assert (stopped.exit_code, resumed.exit_code) == (2, 0)
+    assert (resumed.folder.path, resumed.skill) == (stopped.folder.path, whole.skill)
+
+
 def test_a_cost_budget_holds_and_cost_is_counted_by_role(tmp_path, monkeypatch):
     # These replies are far shorter than the estimate's, which would refuse any budget that they can spend.
     monkeypatch.setattr("pytest_skillopt.planning.plans.require_enough", lambda *_: None)
@@ -108,6 +123,7 @@ def test_a_time_budget_ends_a_call_that_hangs(project, server):
     ran = project.train(*OPENAI, "--skillopt-max-time=8")
     assert (ran.ret, project.result()["stop_reason"]) == (2, "budget_time")
     assert project.best_skill() == hidden_rules.SKILL
+    ran.stdout.fnmatch_lines(["*optimizer *, cost unknown (* ended with no reply, and may still be billed)"])
 
 
 def test_a_call_budget_holds_over_workers(project, server):
