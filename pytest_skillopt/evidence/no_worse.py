@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 
+from pytest_skillopt.core.types import Outcome
 from pytest_skillopt.evidence.comparison import Comparison
 from pytest_skillopt.evidence.statistics import paired_interval
 
@@ -20,6 +23,25 @@ def is_no_worse(held_out: Comparison | None, margin: float) -> bool:
     delta, unscored = held_out.delta, held_out.unscored
     low, _ = paired_interval(delta.fixed, delta.broken + unscored, held_out.families + unscored)
     return min(low, delta.ci95[0]) >= -margin  # A family that was fixed may have gained only a little.
+
+
+def keeps_its_score(figure: Comparison, pairs: Iterable[tuple[Outcome, Outcome]], margin: float) -> bool:
+    """For a skill that has shown a saving: it is no worse by the margin, or else not one item did worse.
+
+    A few items can show only the second, which rules out less. Pruning may not rest on it, since it sets out to cut
+    text and so has nothing but the score to go on. Checks count too, so giving up on a task that half passed is a loss.
+    """
+    changes: defaultdict[str, float] = defaultdict(float)
+    for before, after in pairs:
+        if before.scored:
+            changes[before.item.id] += _credit(after) - _credit(before)
+    if figure.delta.hard < 0 or round(sum(changes.values()), 9) < 0:
+        return False
+    return is_no_worse(figure, margin) or all(round(change, 9) >= 0 for change in changes.values())
+
+
+def _credit(outcome: Outcome) -> float:
+    return max(outcome.hard, outcome.soft) if outcome.scored else 0
 
 
 def items_to_rule_out(held_out: Comparison | None, margin: float) -> int | None:

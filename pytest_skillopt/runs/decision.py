@@ -10,10 +10,11 @@ from pytest_skillopt.evidence import Comparison, Finding
 from pytest_skillopt.evidence.statistics import ALPHA
 from pytest_skillopt.runs.next_step import next_step
 from pytest_skillopt.runs.of_evaluation import Gate
-from pytest_skillopt.runs.of_training import Pruning
+from pytest_skillopt.runs.of_training import Pruning, Savings
 from pytest_skillopt.runs.record import Decision, RunRecord
 
 _NOT_PROVEN = "Not on this evidence"
+_SMALL_YES = "Yes, on a small suite's evidence"
 
 
 def decide(record: RunRecord) -> Decision:
@@ -58,7 +59,7 @@ def _of_training(record: RunRecord) -> Decision:
     if record.held_out:
         return _on_held_out_items(record, record.held_out)
     if record.on_suite:
-        return _on_a_small_suite(record.on_suite, record.variations)
+        return _on_a_small_suite(record, record.on_suite)
     return _unsure(_NOT_PROVEN, "No held-out item could be compared. The caveats say why.")
 
 
@@ -81,24 +82,58 @@ def _even_so(held_out: Comparison) -> str:
 def _on_held_out_items(record: RunRecord, held_out: Comparison) -> Decision:
     if held_out.finding is Finding.LOSS:
         return _no("The new skill does worse on items that training never saw.")
-    if held_out.finding is not Finding.GAIN:
-        return _unsure(_NOT_PROVEN, "The change on items that training never saw could be noise.")
-    if record.looks and record.looks.p_value >= ALPHA:
+    gains, looks = held_out.finding is Finding.GAIN, record.looks
+    if gains and not (looks and looks.p_value >= ALPHA):
+        return _yes("The new skill does better on items that training never saw.", _even_so(held_out))
+    savings = _clear_savings(record)
+    if savings and savings.no_worse and savings.saving.p_value * (looks.comparisons if looks else 1) < ALPHA:
+        reason = f"The new skill is cheaper on items that training never saw{_takes(record)}. {_kept_score(held_out)}"
+        return _yes(reason, _even_so(held_out))
+    if gains or (savings and savings.no_worse):
         reason = "It did better, but these held-out items have been tried so often that it could be luck."
         return _unsure("Confirm it on new items first", reason)
-    return _yes("The new skill does better on items that training never saw.", _even_so(held_out))
+    if savings:
+        return _unsure(_NOT_PROVEN, f"It is cheaper{_takes(record)}. But it lost on some items, so it may be worse.")
+    return _unsure(_NOT_PROVEN, "The change on items that training never saw could be noise.")
 
 
-def _on_a_small_suite(on_suite: Comparison, variations: Comparison | None) -> Decision:
+def _clear_savings(record: RunRecord) -> Savings | None:
+    return record.savings if record.savings and record.savings.saving.is_clear else None
+
+
+def _takes(record: RunRecord) -> str:
+    """Such as `: for each task, tokens went from 9,100 to 2,300 and turns from 5.0 to 1.2`."""
+    effort, parts = record.effort, list[str]()
+    for name, spec in (("tokens", ",.0f"), ("turns", ".1f")):
+        if effort and (before := getattr(effort.baseline, name, None)) and (after := getattr(effort.best, name)):
+            parts.append(f"{name}{'' if parts else ' went'} from {before:{spec}} to {after:{spec}}")
+    return f": for each task, {' and '.join(parts)}" if parts else ""
+
+
+def _kept_score(held_out: Comparison) -> str:
+    if held_out.delta.broken:
+        return "They rule out a loss beyond your margin."
+    return f"It passes as many of those {held_out.items:,}."
+
+
+def _on_a_small_suite(record: RunRecord, on_suite: Comparison) -> Decision:
+    variations = record.variations
     findings = [figure.finding for figure in (on_suite, variations) if figure]
     if Finding.LOSS in findings:
         return _no("The new skill does worse on the suite's items or on their variations.")
-    if Finding.GAIN not in findings:
-        return _unsure(_NOT_PROVEN, "The change on this small suite could be noise. More train.repeats may settle it.")
-    if variations and not _carries_over(on_suite, variations):
-        reason = "Its gain does not show on variations of the items, so it may have learnt them by heart."
+    gains = Finding.GAIN in findings
+    if gains and (not variations or _carries_over(on_suite, variations)):
+        return _yes("It shows a gain, but no item of yours was held out.", _SMALL_YES)
+    savings, varied = _clear_savings(record), record.savings_on_variations
+    if savings and not (savings.no_worse and (not varied or varied.no_worse)):
+        return _unsure(_NOT_PROVEN, f"It is cheaper{_takes(record)}. But it lost on some items, so it may be worse.")
+    if savings and (not varied or (varied.saving.compared and varied.saving.matters)):
+        return _yes(f"It is cheaper and no worse{_takes(record)}. But no item of yours was held out.", _SMALL_YES)
+    if gains or savings:
+        what = "gain" if gains else "saving"
+        reason = f"Its {what} does not show on variations of the items, so it may have learnt them by heart."
         return _unsure(_NOT_PROVEN, reason)
-    return _yes("It shows a gain, but no item of yours was held out.", "Yes, on a small suite's evidence")
+    return _unsure(_NOT_PROVEN, "The change on this small suite could be noise. More train.repeats may settle it.")
 
 
 def _carries_over(on_suite: Comparison, variations: Comparison) -> bool:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from pytest_skillopt.core.results import Score, Stored
 from pytest_skillopt.core.types import Edit
+from pytest_skillopt.evidence.saving import Saving
 
 
 class EditText(Stored):
@@ -79,6 +80,9 @@ class Step(Stored):
     #: The edits that the last pass took out.
     blamed: list[EditText]
     skill_chars: int
+    #: The means of its rollouts in `raced`. None where the agent cannot tell.
+    tokens: float | None = None
+    turns: float | None = None
 
     @property
     def key(self) -> str:
@@ -93,6 +97,13 @@ class Step(Stored):
 class BeforeAndAfter(Stored):
     baseline: Score
     best: Score
+
+
+class Savings(Stored):
+    """What the best skill saves beside the first, and whether it keeps the score."""
+
+    saving: Saving
+    no_worse: bool
 
 
 class Dispute(Stored):

@@ -16,7 +16,7 @@ from pytest_skillopt.evidence.effort import Effort
 from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.runs.manifest import Manifest
 from pytest_skillopt.runs.of_evaluation import CoverageRecord, Gate, ModelRow, Repeats, SoFar
-from pytest_skillopt.runs.of_training import BeforeAndAfter, Dispute, EditRecord, Pruning
+from pytest_skillopt.runs.of_training import BeforeAndAfter, Dispute, EditRecord, Pruning, Savings
 
 
 class Decision(Stored):
@@ -77,6 +77,9 @@ class RunRecord(Stored):
     validation: BeforeAndAfter | None = None
     on_suite: Comparison | None = None
     variations: Comparison | None = None
+    #: On the held-out items or a small suite's own, and on its variations.
+    savings: Savings | None = None
+    savings_on_variations: Savings | None = None
     #: The must_pass items, of any split, that the new skill fails, and those that errored or could not run.
     must_pass_failed: list[str] = []
     must_pass_unscored: list[str] = []

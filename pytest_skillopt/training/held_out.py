@@ -15,6 +15,7 @@ from pytest_skillopt.jobs.findings import finding
 from pytest_skillopt.jobs.kinship import copies_among, copy_caveats, kinship_of
 from pytest_skillopt.jobs.looks import note_looks
 from pytest_skillopt.jobs.run import Run
+from pytest_skillopt.training.cheaper import savings
 from pytest_skillopt.training.must_pass import note_must_pass
 
 
@@ -49,6 +50,7 @@ class HeldOut:
         else:
             run.caveats += copy_caveats(kinship, first)
             run.record.held_out = compare(paired((first, best)), same_skill=same, kinship=kinship)
+            run.record.savings = savings(run, best_skill, run.record.held_out, [(first, best)], kinship)
         self._note_errors(first, best)
         if run.record.held_out:
             run.record.verdict = run.record.held_out.verdict

@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_skillopt.core.text import clip, count
 from pytest_skillopt.core.types import Edit, Outcome, Scores, Status, mean_scores
+from pytest_skillopt.evidence.effort import spent
 from pytest_skillopt.runs.folder import HISTORY, RunFolder
 from pytest_skillopt.runs.of_training import FAILS_MUST_PASS, Action, EditText, Step
 from pytest_skillopt.training.candidates import Candidate
@@ -87,7 +88,14 @@ class History:
             return reason
         if (found.gain, found.tie_break) < (0, 0):
             return f"{reason}, and passed fewer checks"
-        return f"{reason}, with a larger diff" if candidate.diff_size > winner.diff_size else reason
+        return reason + self._what_broke_the_tie(candidate, winner)
+
+    def _what_broke_the_tie(self, candidate: Candidate, winner: Candidate) -> str:
+        if (saving := self._table.saving(winner, candidate)).is_clear:
+            return f", but took {1 / (1 - saving.share) - 1:.0%} more {saving.measure}"
+        if self._table.saving(candidate, winner).matters:
+            return ", and its saving could be chance"
+        return ", with a larger diff" if candidate.diff_size > winner.diff_size else ""
 
     def add(
         self,
@@ -106,6 +114,7 @@ class History:
         found = table.compare(candidate, other)
         raced = table.scores(candidate) if tried else {}
         action: Action = loss if reason else "accepted"
+        took = spent(raced.values())
         record = Step(
             step=len(self.steps) + 1,
             kind=self.stage.kind,
@@ -125,6 +134,8 @@ class History:
             edits=[EditText.of(edit) for edit in candidate.edits],
             blamed=[EditText.of(edit) for edit in removed],
             skill_chars=len(candidate.skill.body),
+            tokens=took.tokens,
+            turns=took.turns,
         )
         self.steps.append(record)
         self.numbers.setdefault(candidate.key, record.step)

@@ -17,6 +17,7 @@ from pytest_skillopt.jobs.kinship import families_among
 from pytest_skillopt.jobs.run import Run
 from pytest_skillopt.jobs.small_suite import VARIES, runnable_items
 from pytest_skillopt.suites.copies import find_copies, originals
+from pytest_skillopt.training.cheaper import savings
 from pytest_skillopt.training.must_pass import note_must_pass
 
 #: These repeats are numbered apart from the search's and the gate's, so that no reply that chose a skill is reused.
@@ -37,6 +38,7 @@ async def judge_on_suite(run: Run, best: Skill, variations: Sequence[Item]) -> N
     on_suite = compare(paired(*drawn), by_repeat, same_skill=same, kinship=Kinship(copied))
     outcomes = [outcome for _, after in drawn for outcome in after.values()]
     run.record.effort = effort_of((before[key], after[key]) for before, after in drawn for key in after)
+    run.record.savings = savings(run, best, on_suite, drawn, Kinship(copied))
     _note_findings(run, outcomes)
     note_must_pass(run, outcomes)
     if variations:
@@ -45,6 +47,7 @@ async def judge_on_suite(run: Run, best: Skill, variations: Sequence[Item]) -> N
         kinship = Kinship(families={key: families[copied.get(source, source)] for key, source in varied.items()})
         drawn = await _score_both(run, best, variations, 1, "variations")
         run.record.variations = compare(paired(*drawn), by_family, same_skill=same, kinship=kinship)
+        run.record.savings_on_variations = savings(run, best, run.record.variations, drawn, kinship)
     # Only now: a run that stops before its variations are scored must not ship on this figure alone.
     run.record.on_suite = on_suite
     if any(figure and figure.errors_as_losses for figure in (run.record.on_suite, run.record.variations)):

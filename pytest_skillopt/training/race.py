@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from functools import cmp_to_key
 from typing import TYPE_CHECKING
 
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Scores
+from pytest_skillopt.evidence.confirming import MOST_REPEATS
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.table import ScoreTable
@@ -21,6 +23,8 @@ HEAT = 8
 FINALISTS = 2
 #: A smaller gap than this, in items, never drops a candidate that could still catch up.
 SMALLEST_GAP = 2
+#: A saving is judged on up to so many rollouts of each candidate, if validation has fewer items.
+COSTED_ROLLOUTS = 16
 #: A first skill is weak if it fails more than this share of so many heats.
 WEAK = ((1, 0.7), (2, 0.4))
 
@@ -54,6 +58,7 @@ async def race(training: Training, candidates: Sequence[Candidate], holder: Cand
         await _challenge(training, candidate, holder)
         if not training.table.is_complete(holder) and not _is_far_ahead(training.table, candidate, holder):
             await training.score(holder, training.validation, "validation")
+        await _settle_cost(training, candidate, holder)
         if training.table.beats(candidate, holder):
             holder = candidate
             if first_win_ends:
@@ -74,15 +79,19 @@ async def _first_heat(training: Training, field: Sequence[Candidate], holder: Ca
     """The finalists, the leader first."""
     table = training.table
     items = _order(training, holder)[: heat_size(len(training.validation))]
-    if table.is_complete(holder):
+    # The items that the holder passes can show only a saving.
+    if table.is_complete(holder) and table.failing(holder) and not table.acts(holder):
         items = items[: len(table.failing(holder))]
     await gather(training.score(candidate, items, "first heat") for candidate in field)
 
-    def standing(candidate: Candidate) -> tuple[int, float, float]:
-        return table.compare(candidate, holder).lead
+    def ahead(one: Candidate, other: Candidate) -> int:
+        mine, theirs = (
+            (table.compare(a, holder).lead, table.saving(a, b).matters) for a, b in ((one, other), (other, one))
+        )
+        return (mine > theirs) - (mine < theirs)
 
     # The sort is stable, so between equals the search's own order decides.
-    ranked = sorted((one for one in field if not table.trouble(one)), key=standing, reverse=True)
+    ranked = sorted((one for one in field if not table.trouble(one)), key=cmp_to_key(ahead), reverse=True)
     return [one for one in ranked[:FINALISTS] if not _is_far_ahead(table, ranked[0], one)]
 
 
@@ -113,6 +122,21 @@ def _can_win(table: ScoreTable, candidate: Candidate, holder: Candidate, items: 
         return must_pass > 0
     within_reach = sum(1 - (table.value(holder, item) or 0) for item in left)
     if found.gain + within_reach == 0:
-        # It can only draw. Finding out is worth the calls if that would halve the diff.
-        return found.tie_break > 0 or 2 * candidate.diff_size <= holder.diff_size
+        # It can only draw. Finding out is worth the calls if it may be cheaper, or if that would halve the diff.
+        saving = table.saving(candidate, holder)
+        may_be_cheaper = saving.matters or (table.acts(holder) and not saving.compared)
+        return found.tie_break > 0 or may_be_cheaper or 2 * candidate.diff_size <= holder.diff_size
     return found.gain + within_reach > 0
+
+
+async def _settle_cost(training: Training, one: Candidate, other: Candidate) -> None:
+    """Run a few items again while two candidates draw, and one looks cheaper by what could still be chance."""
+    table, items = training.table, training.validation
+    if not (table.is_complete(one) and table.is_complete(other)) or table.trouble(one):
+        return
+    for repeat in range(1, min(math.ceil(COSTED_ROLLOUTS / len(items)), MOST_REPEATS)):
+        savings = table.saving(one, other), table.saving(other, one)
+        is_open = any(saving.compared and saving.matters and not saving.is_clear for saving in savings)
+        if any(table.compare(one, other).lead) or not is_open:
+            return
+        await gather(training.draw(candidate, item, repeat) for candidate in (one, other) for item in items)

@@ -1,11 +1,13 @@
-"""The last pass: take out the changes that do harm or that no train or validation item misses, and credit the others.
+"""The last pass: take out the changes that do harm, or that neither pass an item nor save steps, and credit the others.
 
 It only adds rows to the score table. A shorter skill is exported if the table then shows it to be no worse.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -27,6 +29,9 @@ PASSES = 4
 MOST_CHANGES = 32
 #: For a pass over a whole split. Among dozens of items, one may fail a few times running by chance.
 STRICT_MARGIN = MARGIN + 2
+
+#: Changes that stand or fall together.
+Group = tuple[Change, ...]
 
 
 class LastPass:
@@ -70,27 +75,28 @@ class LastPass:
         if len(candidate.changes) < 2:
             return False
         holder = self._training.best
-        changes = candidate.changes[-MOST_CHANGES:]
-        unwanted = await gather(self._is_unwanted(candidate, change) for change in changes)
-        dropping = [change for change, drop in zip(changes, unwanted, strict=True) if drop]
+        groups = _groups(candidate.changes)[-MOST_CHANGES:]
+        unwanted = await gather(self._is_unwanted(candidate, group) for group in groups)
+        dropping = [group for group, drop in zip(groups, unwanted, strict=True) if drop and len(groups) > 1]
         tried = set()
         for _ in range(PASSES):
-            shorter = candidate.without(dropping, "last pass")
+            shorter = candidate.without(_flat(dropping), "last pass")
             if not dropping or shorter is None or not self._training.guards.fits(shorter.skill):
                 break
             lost = await self._lost_train_items(candidate, shorter, dropping)
-            if not lost:
+            restored = [] if lost else await self._savers(candidate, shorter, dropping)
+            if not (lost or restored):
                 tried.add(shorter.key)
                 self._table.admit(shorter)
                 lost = await self._lost_items(candidate, shorter)
-            restored = await self._restore(candidate, dropping, lost, len(dropping))
+            restored += await self._restore(candidate, dropping, lost, len(dropping))
             if not restored and self._settings.use_blame:
                 # A good change looks useless while a harmful one overrules it.
-                failing = self._most_alike(shorter, dropping, self._table.failing(shorter))
+                failing = self._most_alike(shorter, _flat(dropping), self._table.failing(shorter))
                 restored = await self._restore(candidate, dropping, failing[:PROBES], PROBES)
             if not restored:
                 break
-            dropping = [change for change in dropping if change not in restored]
+            dropping = [group for group in dropping if group not in restored]
         best = self._training.best
         # A loser may shrink back to the skill that it lost to, which is no step.
         if best.key in tried and best.key != holder.key:
@@ -98,49 +104,48 @@ class LastPass:
             self._training.history.add_last_pass(best, candidate)
         return best.key in tried
 
-    async def _is_unwanted(self, candidate: Candidate, change: Change) -> bool:
-        shorter, draw = candidate.without([change]), self._training.draw
+    async def _is_unwanted(self, candidate: Candidate, group: Group) -> bool:
+        shorter, draw = candidate.without(group), self._training.draw
         if shorter is None or not self._training.guards.fits(shorter.skill):
             return False
         harmed = 0
         if self._settings.use_blame:
-            for item in self._broken_since(candidate, change)[:PROBES]:
+            for item in self._broken_since(candidate, group)[:PROBES]:
                 if await fails(draw, candidate, item):
                     harmed += await confirm(draw, shorter, candidate, item)
         if not (harmed or self._settings.use_shrink):
             return False
         needed = []
-        for item in self._likeliest_fixed(candidate, change)[:PROBES]:
+        for item in self._likeliest_fixed(candidate, group)[:PROBES]:
             if await confirm(draw, candidate, shorter, item):
                 needed.append(item.id)
             if len(needed) > harmed:
-                self.needed_by[change.edit] = needed
+                self.needed_by |= {change.edit: list(needed) for change in group}
                 return False
         return True
 
-    def _broken_since(self, candidate: Candidate, change: Change) -> list[Item]:
+    def _broken_since(self, candidate: Candidate, group: Group) -> list[Item]:
         """Items that fail now, and were not known to fail before the change."""
-        failing = [item for item in self._table.failing(candidate) if self._table.value(change.before, item) == 1]
-        return self._most_alike(candidate, [change], failing)
+        failing = [item for item in self._table.failing(candidate) if self._table.value(group[0].before, item) == 1]
+        return self._most_alike(candidate, group, failing)
 
-    def _likeliest_fixed(self, candidate: Candidate, change: Change) -> list[Item]:
+    def _likeliest_fixed(self, candidate: Candidate, group: Group) -> list[Item]:
         """Items that pass now, and were not known to pass before the change."""
-        fixed = [item for item in self._table.passing(candidate) if self._table.value(change.before, item) != 1]
-        return self._most_alike(candidate, [change], fixed)
+        fixed = [item for item in self._table.passing(candidate) if self._table.value(group[0].before, item) != 1]
+        return self._most_alike(candidate, group, fixed)
 
     def _most_alike(self, candidate: Candidate, changes: Sequence[Change], items: Sequence[Item]) -> list[Item]:
         outcomes = self._table.scores(candidate, items).values()
         similarity = Similarity([outcome_text(outcome) for outcome in outcomes])
-        text = " ".join(edit_text(change.edit) for change in changes)
-        return [items[index] for index in similarity.ranked(text)]
+        return [items[index] for index in similarity.ranked(_text(changes))]
 
     async def _lost_train_items(
-        self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Change]
+        self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Group]
     ) -> list[Item]:
         """Validation may lack a topic that train has. Of a large split, those most like the changes are tried."""
         training, deciding = self._training, {item.id for item in self._table.deciding}
         items = [item for item in training.train if item.id not in deciding and is_runnable(item)]
-        text = " ".join(edit_text(change.edit) for change in dropping)
+        text = _text(_flat(dropping))
         items = [items[index] for index in Similarity(list(map(item_text, items))).ranked(text)[:MOST_SWEPT]]
         await training.score(shorter, items, "last pass")
         missed = [item for item in items if self._table.value(shorter, item) != 1]
@@ -153,10 +158,34 @@ class LastPass:
 
         return [item for item, lost in zip(missed, await gather(map(is_lost, missed)), strict=True) if lost]
 
-    async def _lost_items(self, candidate: Candidate, shorter: Candidate) -> list[Item]:
-        """Score the shorter skill, and run again each item that it seems to have lost."""
-        training = self._training
+    async def _savers(self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Group]) -> list[Group]:
+        """Score the shorter skill, and find the changes without which an item keeps taking more."""
+        training, table = self._training, self._table
         await training.score(shorter, training.validation, "last pass")
+        items = {item.id: item for item in (*training.validation, *training.train)}
+        savings = {key: table.saving(candidate, shorter, [item]) for key, item in items.items()}
+        dearest = sorted((key for key in items if savings[key].cheaper), key=lambda key: -savings[key].share)
+        savers = []
+        for item in [items[key] for key in dearest[:PROBES]]:
+            # Its first run chose the item, and so proves nothing.
+            if await self._keeps_saving(candidate, shorter, item, MARGIN + 1):
+                for group in dropping:
+                    without = None if group in savers else candidate.without(group)
+                    if without and await self._keeps_saving(candidate, without, item, MARGIN):
+                        savers.append(group)
+        return savers
+
+    async def _keeps_saving(self, longer: Candidate, shorter: Candidate, item: Item, repeats: int) -> bool:
+        for repeat in range(repeats):
+            await gather(self._training.draw(candidate, item, repeat) for candidate in (longer, shorter))
+            saving = self._table.saving(longer, shorter, [item])
+            if saving.cheaper - saving.dearer <= repeat:
+                return False
+        return True
+
+    async def _lost_items(self, candidate: Candidate, shorter: Candidate) -> list[Item]:
+        """Run again each deciding item that the shorter skill seems to have lost."""
+        training = self._training
         flipped = [item for item in self._table.failing(shorter) if self._table.value(candidate, item) == 1]
         differs = partial(confirm, training.draw, bad=shorter, margin=STRICT_MARGIN)
         confirmed = await gather(differs(good=candidate, item=item) for item in flipped)
@@ -167,21 +196,47 @@ class LastPass:
         return [item for item, lost in zip(flipped, confirmed, strict=True) if lost]
 
     async def _restore(
-        self, candidate: Candidate, dropping: Sequence[Change], lost: Sequence[Item], most: int
-    ) -> list[Change]:
+        self, candidate: Candidate, dropping: Sequence[Group], lost: Sequence[Item], most: int
+    ) -> list[Group]:
         """For each item, the first of the `most` likeliest changes whose return mends it."""
-        similarity = Similarity([edit_text(change.edit) for change in dropping])
-        without_all = candidate.without(dropping) or candidate
-        restored: list[Change] = []
+        similarity = Similarity([_text(group) for group in dropping])
+        without_all = candidate.without(_flat(dropping)) or candidate
+        restored: list[Group] = []
         for item in lost:
             suspects = [dropping[index] for index in similarity.ranked(item_text(item))]
-            for change in dict.fromkeys([*restored, *suspects[:most]]):
-                longer = candidate.without([other for other in dropping if other is not change])
+            for group in dict.fromkeys([*restored, *suspects[:most]]):
+                longer = candidate.without(_flat(other for other in dropping if other is not group))
                 if longer and await _mends(self._training.draw, longer, without_all, item):
-                    self.needed_by.setdefault(change.edit, []).append(item.id)
-                    restored.append(change)
+                    for change in group:
+                        self.needed_by.setdefault(change.edit, []).append(item.id)
+                    restored.append(group)
                     break
         return restored
+
+
+def _groups(changes: Sequence[Change]) -> list[Group]:
+    """A file that is created or removed goes with the changes that edit it or name it. Any other change is alone."""
+    groups: list[Group] = [(change,) for change in changes]
+    for file in [change.edit.file for change in changes if change.edit.op in ("create", "remove")]:
+        linked = [group for group in groups if any(_links_to(file, change.edit) for change in group)]
+        members = _flat(linked)
+        groups = [group for group in groups if group not in linked]
+        groups.append(tuple(change for change in changes if change in members))
+    return sorted(groups, key=lambda group: changes.index(group[0]))
+
+
+def _links_to(file: str, edit: Edit) -> bool:
+    name = posixpath.basename(file)
+    module = rf"|(?:import|from|-m) +[\w.]*\b{re.escape(name[:-3])}\b" if name.endswith(".py") else ""
+    return edit.file == file or bool(re.search(rf"(?<![\w-]){re.escape(name)}\b{module}", edit_text(edit)))
+
+
+def _flat(groups: Iterable[Group]) -> list[Change]:
+    return [change for group in groups for change in group]
+
+
+def _text(changes: Sequence[Change]) -> str:
+    return " ".join(edit_text(change.edit) for change in changes)
 
 
 async def _any_difference(draw: Draw[Candidate], good: Candidate, bad: Candidate, items: Sequence[Item]) -> bool:

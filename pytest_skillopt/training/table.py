@@ -9,6 +9,7 @@ from statistics import median
 
 from pytest_skillopt.core.settings.evaluation import EvaluationSettings
 from pytest_skillopt.core.types import Item, Outcome, Scores, Status
+from pytest_skillopt.evidence.saving import Saving, cut_chars, saving
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.disputes import Disputes
 
@@ -53,6 +54,7 @@ class ScoreTable:
         self._candidates = {first.key: first}
         #: Whether a candidate that is scored may thereby become the best. If not, it must be admitted.
         self.is_open = True
+        #: In the order in which candidates were first asked about. Timing has no part in that, as it has in arrival.
         self._rows: defaultdict[str, dict[str, list[Outcome]]] = defaultdict(dict)
 
     def add(self, candidate: Candidate, outcome: Outcome) -> None:
@@ -126,17 +128,42 @@ class ScoreTable:
         # Rounded, so that equal scores tie in whatever order they were summed.
         return Standing(must_pass, round(gain, 9), 0 if passes else round(soft_gain, 9), tuple(fixed), tuple(broken))
 
+    def acts(self, candidate: Candidate) -> bool:
+        """Whether the target has taken more than one turn with it."""
+        return any((outcome.rollout.turns or 0) > 1 for outcome in self.scores(candidate, self.deciding).values())
+
+    def saving(self, candidate: Candidate, other: Candidate, items: Sequence[Item] | None = None) -> Saving:
+        """What it saves on the items that both were run on; by default, the deciding ones."""
+        rows = []
+        for item in self.deciding if items is None else items:
+            if row := list(zip(self.repeats(other, item), self.repeats(candidate, item), strict=False)):
+                rows.append(row)
+        # Only repeats that every item has, or one that was run again would outweigh the others.
+        units = [[pair] for repeat in zip(*rows, strict=False) for pair in repeat]
+        return saving(units, cut_chars(self.first.skill, candidate.skill) - cut_chars(self.first.skill, other.skill))
+
+    def is_cheaper(self, candidate: Candidate, other: Candidate) -> bool:
+        """Whether it passes the same items for clearly less: by enough to matter, and by more than chance."""
+        return self.saving(candidate, other).is_clear
+
     def beats(self, candidate: Candidate, other: Candidate) -> bool:
-        """Whether it was scored in full and is better, or as good with a smaller diff."""
+        """Whether it was scored in full and is better, or as good and cheaper, or alike in both with a smaller diff."""
         if not self.is_complete(candidate) or self.trouble(candidate):
             return False
-        found = self.compare(candidate, other)
-        return (*found.lead, other.diff_size - candidate.diff_size) > (0, 0, 0, 0)
+        lead = self.compare(candidate, other).lead
+        if any(lead):
+            return lead > (0, 0, 0)
+        if self.is_cheaper(candidate, other):
+            return True
+        if candidate.diff_size >= other.diff_size or self.is_cheaper(other, candidate):
+            return False
+        # Alike is not equal, so a row of smaller diffs could give back all that was saved.
+        return self.is_cheaper(candidate, self.first) or not self.is_cheaper(other, self.first)
 
     @property
     def best(self) -> Candidate:
         best = self.first
-        for candidate in self._candidates.values():
+        for candidate in [self._candidates[key] for key in self._rows if key in self._candidates]:
             if self.beats(candidate, best):
                 best = candidate
         return best

@@ -42,7 +42,7 @@ class TrainSettings(Section):
     prune_untested: bool = key(False, "Pruning also drops the parts that no item needs.")
     prune_margin: float = key(
         0.1,
-        "A pruned skill is no worse only if a held-out loss of more than this share of the items is ruled out.",
+        "A pruned or cheaper skill is no worse if a held-out loss of more than this share of the items is ruled out.",
         gt=0,
         lt=1,
     )
