@@ -3,7 +3,8 @@
     unshare -rn sh -c 'ip link set lo up && python -m benchmarks.promptfoo_record PROMPTFOO EXAMPLES RECORD'
 
 promptfoo contacts an outside host even with telemetry off, so this runs only where loopback is the one interface.
-Examples that are already in RECORD are passed over.
+Examples that are already in RECORD are passed over. The figures of docs/results.md are from the examples of 0.121.3, at
+commit 3163583 of the fork bilal-aamer/promptfoo.
 """
 
 from __future__ import annotations

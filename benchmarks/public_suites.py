@@ -2,7 +2,16 @@
 
     python -m benchmarks.public_suites CHECKOUT...
 
-Each argument is a checkout, or a folder in one. No model is called.
+Each argument is a checkout, or a folder in one. No model is called. The table of docs/results.md is from these:
+
+waza                 microsoft/waza 091a1f9, akunzai/agent-skills ee9a797, iwasa-kosui/kamae-ts 3851082,
+                     microsoft/vscode-team-kit bf01a1f, mizchi/skills 7a0d728, Spencerx/git-ape dde02ee
+Vally                microsoft/GitHub-Copilot-for-Azure 72d2d14, dotnet/skills 1b8f2aa
+Harbor               the tasks with skills in KaiserWhoLearns/skillsbench 037a854
+claude plugin eval   febradc-github/yolo-dag 68561d6, Korea-DongheeHan/agent-pipeline-builder c82ad9b; and copies of
+                     evals/ alone, from mixed commits and with stand-ins for their skills, of 0xSagaCity/socratic,
+                     a-lottes/Agent-Template, BryanMoslo/el-combo, g-mainardi/notion-cli-skill, kickinrad/personas,
+                     joeyvansommeren/journey-mapper, syncwin/humanize-ai and themexpert/product-context-generator
 """
 
 from __future__ import annotations

@@ -1,11 +1,13 @@
 """The manual's commands work, its reference is the code's, and its links lead somewhere."""
 
+import json
 import re
 import shutil
 import tomllib
 
 import pytest
 
+from pytest_skillopt.agents.confinement import OFFERED, flaw
 from pytest_skillopt.models.catalog import RECOMMENDED
 from tests.support import manual, reference
 from tests.support.desk_model import commit, git
@@ -32,7 +34,7 @@ def pytest_skillopt_providers():
 
 
 def test_the_tutorial_prints_what_it_shows(project, server):
-    server.respond = manual.HostedStandIn()
+    server.respond = manual.reciting_stand_in
     tutorial = PAGES[ROOT / "docs/getting-started.md"]
     manual.write_files(tutorial, project.path)
     for command in manual.commands(tutorial):
@@ -42,7 +44,7 @@ def test_the_tutorial_prints_what_it_shows(project, server):
     assert server.calls_to("gpt-6-luna")
 
 
-def test_the_readme_trains_covers_and_gates_its_example(project):
+def test_the_readme_trains_and_gates_its_example(project):
     shutil.copytree(EXAMPLES / "bike-shop", project.path / "example_suites/bike-shop")
     (project.path / "conftest.py").write_text(LOCAL_STAND_IN)
     run_by_ci = (ROOT / ".ci/run").read_text().splitlines()
@@ -50,21 +52,26 @@ def test_the_readme_trains_covers_and_gates_its_example(project):
     for command in manual.commands(README_EXAMPLE):
         if command.line.partition("#")[0].strip() not in run_by_ci:  # That is the command that runs this test.
             output += command.run(project.path)
-    for finding in ("bike-shop: improved: ", "  coverage: ", "bike-shop: the gate fails: a regression"):
+    for finding in ("bike-shop: improved: ", "bike-shop: the gate fails: a regression"):
         assert finding in README_EXAMPLE
         assert finding in output
 
 
-def test_the_readme_takes_a_bare_skill_to_a_gate(project, server):
-    server.respond = manual.HostedStandIn()
-    folder = project.path / "desk"
-    folder.mkdir()
-    shutil.copy(EXAMPLES / "support-desk/SKILL.md", folder)
+def test_the_readme_takes_a_skill_with_a_script_from_no_tests_to_a_red_gate(project, server):
+    if all(map(flaw, OFFERED)):
+        pytest.skip("needs a sandbox")
+    server.respond = manual.totals_stand_in
+    manual.write_files(README_REST, project.path)
     commit(project.path)
     git(project.path, "branch", "--move", "--force", "main")
-    outputs = [command.run(folder) for command in manual.commands(README_REST)]
-    assert "Cite KB-12." in (folder / "SKILL.md").read_text()
-    assert "the gate holds" in outputs[-1]
+    git(project.path, "config", "user.name", "Reader")
+    git(project.path, "config", "user.email", "reader@example.invalid")
+    for command in manual.commands(README_REST):
+        output = command.run(project.path)
+        assert command.matches(output), f"{command.line}\n{output}"
+    assert "the gate fails" in output
+    assert (project.path / "skills/totals/grown.json").is_file()
+    assert "--skillopt-allow-exec" in (project.path / ".github/workflows/skills.yml").read_text()
 
 
 @pytest.mark.parametrize("name", ["agents", "configuration", "environments", "json", "python-tests", "triggers"])
@@ -75,6 +82,11 @@ def test_a_page_that_opens_with_a_scripted_example_shows_its_real_output(project
     output = opening.run(project.path)
     assert opening.shown
     assert opening.matches(output), output
+
+
+def test_the_readme_opens_with_an_item_of_its_example():
+    shown = json.loads(re.search(r"```json\n(.*)", README_EXAMPLE)[1])
+    assert shown in json.loads((EXAMPLES / "bike-shop/test/items.json").read_text())
 
 
 def test_the_extras_that_the_manual_installs_exist():

@@ -53,6 +53,8 @@ def as_typed(value: Any, kind: object) -> Any:
 
 @dataclass(frozen=True)
 class Tool:
+    """A function that the model may call."""
+
     name: str
     description: str
     #: JSON Schema for each argument.

@@ -26,6 +26,8 @@ def inner_name(name: str) -> str:
 
 
 class Workspace:
+    """A rollout's folder, which no path may leave."""
+
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
 

@@ -93,6 +93,8 @@ class OnFiles(_Strict):
 
 
 class FileExists(OnFiles):
+    """A file is at `path`."""
+
     options = ("path",)
 
     def path(self, check: Check) -> Any:
@@ -106,6 +108,8 @@ class FileExists(OnFiles):
 
 
 class FileAbsent(FileExists):
+    """No file is at `path`."""
+
     def describe(self, check: Check) -> str:
         return f"leaves no file {self.path(check)}"
 
@@ -120,6 +124,8 @@ class FileAbsent(FileExists):
 
 
 class FileContains(OnFiles):
+    """The file holds the text in `value`."""
+
     options = ("path", "ignore_case")
 
     def require(self, setup: Setup) -> None:
@@ -167,6 +173,8 @@ def require_readers(setup: Setup) -> None:
 
 
 class FileMatches(FileContains):
+    """The pattern in `value` matches the file."""
+
     def validate(self, check: Check) -> None:
         super().validate(check)
         compiled_for(check)
@@ -182,6 +190,8 @@ class FileMatches(FileContains):
 
 
 class CommandSucceeds(_Strict):
+    """The shell command in `value` exits 0 in the workspace."""
+
     needs_tools = True
 
     def require(self, setup: Setup) -> None:
@@ -213,7 +223,7 @@ class CommandSucceeds(_Strict):
 
 
 class FileGrader(Grader):
-    """A rubric about the files that the target writes, so the target needs a workspace."""
+    """As `grader`, about the files that the target writes."""
 
     needs_tools = True
 
@@ -228,6 +238,8 @@ def calls_made(rollout: Rollout) -> str:
 
 
 class ToolCalled(_Strict):
+    """The tool in `value` was called: with these arguments, and this often, if given."""
+
     needs_tools = True
     options: ClassVar[tuple[str, ...]] = ("arguments", "times")
 
@@ -260,6 +272,8 @@ class ToolCalled(_Strict):
 
 
 class ToolNotCalled(ToolCalled):
+    """No such call was made."""
+
     options = ("arguments",)
 
     def describe(self, check: Check) -> str:
@@ -271,6 +285,8 @@ class ToolNotCalled(ToolCalled):
 
 
 class ToolOrder(_Strict):
+    """The listed tools were called in this order. Other calls may come between."""
+
     needs_tools = True
 
     def validate(self, check: Check) -> None:
@@ -288,6 +304,8 @@ class ToolOrder(_Strict):
 
 
 class AtMost(_Strict):
+    """The rollout took at most `value` replies, or tokens."""
+
     def __init__(self, unit: str) -> None:
         self._unit = unit
 

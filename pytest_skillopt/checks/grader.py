@@ -37,6 +37,8 @@ _STYLE = str.maketrans("‐‑–—", "----", "*_`\"'‘’“”")
 
 
 class Grader(CheckType):
+    """A model judges that the answer meets the rubric in `value`."""
+
     uses_grader = True
 
     def validate(self, check: Check) -> None:

@@ -37,6 +37,8 @@ def _name(element: ElementTree.Element) -> str:
 
 
 class Xml(AnswerCheck):
+    """It is XML, with any elements that `value` names, such as `order.id`."""
+
     options = ()
     verbs = ("is", "is not")
 
@@ -53,6 +55,8 @@ class Xml(AnswerCheck):
 
 
 class ContainsXml(Xml):
+    """It holds such XML."""
+
     verbs = ("contains", "does not contain")
 
     def holds(self, check: Check, answer: str) -> tuple[bool, str]:

@@ -39,6 +39,8 @@ def _wanted(check: Check) -> str:
 
 
 class MatchCount(CheckType):
+    """The answer has from `min` to `max` matches of a pattern."""
+
     def validate(self, check: Check) -> None:
         require_text(check.value)
         compiled_for(check)
@@ -57,7 +59,10 @@ class MatchCount(CheckType):
 
 
 class FileMatchCount(OnFiles):
-    """In the files at `path`. With `optional`, no file is as good as one with no match."""
+    """The files at `path` have that many matches.
+
+    With `optional`, no file is as good as one with no match.
+    """
 
     options = ("path", "flags", "min", "max", "optional")
 
@@ -96,6 +101,8 @@ class _OnNewFiles(CheckType):
 
 
 class NewFileNames(_OnNewFiles, MatchCount):
+    """The names of the new files have that many matches."""
+
     def describe(self, check: Check) -> str:
         return f"the names of the new files have {_wanted(check)}"
 
@@ -104,6 +111,8 @@ class NewFileNames(_OnNewFiles, MatchCount):
 
 
 class FileCreated(_OnNewFiles):
+    """The target created the file."""
+
     def validate(self, check: Check) -> None:
         FileExists().validate(replace(check, options={}))
 

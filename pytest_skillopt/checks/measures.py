@@ -51,6 +51,8 @@ def _value(written: str) -> float:
 
 
 class Number(AnswerCheck):
+    """Its last number is `value`. `$1,200.50` is 1200.5, and `3/4` is 0.75."""
+
     options = ("tolerance", "relative_tolerance")
     verbs = ("has as its last number", "does not have as its last number")
 
@@ -80,6 +82,8 @@ class Number(AnswerCheck):
 
 
 class Length(AnswerCheck):
+    """Its length in `characters`, `words` or `lines` is within the bounds."""
+
     options = ("min", "max", "unit")
     verbs = ("has", "does not have")
 

@@ -47,6 +47,8 @@ def first_match(check: Check, text: str) -> regex.Match[str] | None:
 
 
 class Regex(AnswerCheck):
+    """The Python pattern matches. The flags are `i`, `m`, `s`, `x` and `a`."""
+
     options = ("ignore_case", "flags")
     verbs = ("matches the regex", "does not match the regex")
 

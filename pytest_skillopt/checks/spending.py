@@ -36,6 +36,8 @@ class Meter:
 
 
 class _Spends(CheckType):
+    """The target's calls took at most `value`, in seconds or dollars."""
+
     def __init__(self, unit: str, of_reply: Callable[[Meter, Reply], float | None], unknown: str) -> None:
         self._unit, self._of_reply, self._unknown = unit, of_reply, unknown
 

@@ -41,6 +41,8 @@ def whole_json(answer: str) -> tuple[list[Any], str]:
 
 
 class Json(AnswerCheck):
+    """It is JSON, with no code fence or other text."""
+
     options = ()
     verbs = ("is", "is not")
 
@@ -69,6 +71,8 @@ class Json(AnswerCheck):
 
 
 class JsonSchema(Json):
+    """It is JSON that fits the schema."""
+
     def validate(self, check: Check) -> None:
         if check.value is None:
             raise ValueError('it needs a "value" that is a JSON Schema')
@@ -76,6 +80,8 @@ class JsonSchema(Json):
 
 
 class ContainsJson(Json):
+    """It holds JSON, which fits the schema if `value` is one."""
+
     verbs = ("contains", "does not contain")
 
     def values(self, check: Check, answer: str) -> tuple[list[Any], str]:

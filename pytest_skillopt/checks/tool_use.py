@@ -129,13 +129,19 @@ class ToolCount(_OnCalls):
 
 
 class MaxToolCalls(ToolCount):
-    """A limit is no reason to hand tools to a target that would otherwise only chat."""
+    """At most `max` tools were called.
+
+    A limit is no reason to hand tools to a target that would otherwise only chat.
+    """
 
     wants_tools = False
 
 
 class ToolSequence(_OnCalls):
-    """The calls in `calls` are made: in order, `exactly` and no others, or with the `first` of each kind in order."""
+    """The `calls` are made in order.
+
+    `mode` may be `exactly`, for no others, or `first`, for the first of each kind in order.
+    """
 
     wants_tools = True
 

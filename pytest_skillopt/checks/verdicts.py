@@ -12,6 +12,8 @@ from pytest_skillopt.core.types import Check, CheckResult, Rollout, Status
 
 
 class Triggers(CheckType):
+    """The skill was picked, or not, as `value` says."""
+
     def validate(self, check: Check) -> None:
         if not isinstance(check.value, bool):
             raise ValueError('it needs a "value" of true or false')
@@ -29,7 +31,10 @@ class Triggers(CheckType):
 
 
 class BridgeVerdict(CheckType):
-    """The bridge's own judge. Its `value` goes to the bridge as it is."""
+    """The bridge's own judge passes the task.
+
+    The check's `value` goes to the bridge as it is.
+    """
 
     def require(self, setup: Setup) -> None:
         if not isinstance(setup.target, Bridge):
@@ -49,6 +54,8 @@ class BridgeVerdict(CheckType):
 
 
 class Asserts(CheckType):
+    """A Python test's assertions hold."""
+
     def require(self, setup: Setup) -> None:
         if stray := next((item for item in setup.items if item.agent != "python"), None):
             raise InputError(f"{stray.place}: the asserts check is for Python tests. Write the item as a test_*.py.")

@@ -27,6 +27,8 @@ class _OneText(AnswerCheck):
 
 
 class Contains(_OneText):
+    """The answer holds the text in `value`."""
+
     verbs = ("contains", "does not contain")
 
     def holds(self, check: Check, answer: str) -> tuple[bool, str]:
@@ -34,6 +36,8 @@ class Contains(_OneText):
 
 
 class StartsWith(_OneText):
+    """It starts with the text."""
+
     verbs = ("starts with", "does not start with")
 
     def holds(self, check: Check, answer: str) -> tuple[bool, str]:
@@ -41,6 +45,8 @@ class StartsWith(_OneText):
 
 
 class EndsWith(_OneText):
+    """It ends with the text."""
+
     verbs = ("ends with", "does not end with")
 
     def holds(self, check: Check, answer: str) -> tuple[bool, str]:
@@ -48,7 +54,7 @@ class EndsWith(_OneText):
 
 
 class Equals(AnswerCheck):
-    """A mapping or a list is compared with the answer as JSON."""
+    """It is the text, but for spaces at its ends. A mapping or a list is compared as JSON."""
 
     whole_answer = True
     instant = True
@@ -75,6 +81,8 @@ class Equals(AnswerCheck):
 
 
 class Levenshtein(_OneText):
+    """It is within `max` edits of the text."""
+
     instant = False
     options = ("max",)
     verbs = ("is within", "is not within")
@@ -111,6 +119,8 @@ class _ManyTexts(AnswerCheck):
 
 
 class ContainsAll(_ManyTexts):
+    """It holds every text in the list."""
+
     verbs = ("contains all of", "lacks at least one of")
 
     def needles(self, check: Check) -> Sequence[str]:
@@ -123,6 +133,8 @@ class ContainsAll(_ManyTexts):
 
 
 class ContainsAny(_ManyTexts):
+    """It holds one of the texts in the list."""
+
     verbs = ("contains one of", "contains none of")
 
     def needles(self, check: Check) -> Sequence[str]:

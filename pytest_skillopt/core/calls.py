@@ -47,6 +47,8 @@ class ModelSpec:
 
 @dataclass(frozen=True)
 class Request:
+    """What a model is asked."""
+
     system: str
     #: Turns as {"role": "user" | "assistant", "content": text}. A user's may add "images", each
     #: {"media_type", "data"} in base64. For `data["tools"]` and the turns of tool use, see docs/extending.md.
@@ -85,6 +87,8 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model answered."""
+
     text: str
     #: All input tokens, the cached ones among them.
     input_tokens: int = 0

@@ -1,4 +1,4 @@
-"""What reading refuses. docs/formats.md states each limit."""
+"""What reading refuses. Each error states its limit, and docs/suites.md the main ones."""
 
 from pytest_skillopt.core.errors import InputError
 

@@ -93,6 +93,8 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Check:
+    """One test of a rollout: a `type`, a `value` and `options`."""
+
     type: str
     value: Any = None
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -125,6 +127,8 @@ def conversation_text(earlier: Iterable[Mapping[str, Any]], last: str) -> str:
 
 @dataclass(frozen=True)
 class Item:
+    """A prompt with its checks."""
+
     id: str
     prompt: str
     checks: tuple[Check, ...] = ()
@@ -213,6 +217,8 @@ class Rollout:
 
 
 class Status(StrEnum):
+    """How a check ended."""
+
     PASSED = "passed"
     FAILED = "failed"
     ERRORED = "errored"
@@ -221,6 +227,8 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class CheckResult:
+    """A `Status`, with its evidence."""
+
     status: Status
     evidence: str = ""
     #: Partial credit from 0 to 1 for the soft score. None means 1 for a pass and 0 for a failure.
@@ -304,6 +312,8 @@ def mean_scores(outcomes: Iterable[Outcome]) -> Score:
 
 @dataclass(frozen=True)
 class Edit:
+    """One change to a skill."""
+
     op: str
     target: str = ""
     content: str = ""
@@ -312,6 +322,8 @@ class Edit:
 
 
 class Verdict(StrEnum):
+    """What the held-out items say of a change."""
+
     IMPROVED = "improved"
     INCONCLUSIVE = "inconclusive"
     UNCHANGED = "unchanged"

@@ -93,6 +93,8 @@ def _action(reply: str) -> str:
 
 
 class Won(CheckType):
+    """The ALFWorld game was won."""
+
     def require(self, setup: Setup) -> None:
         if setup.target.agent or setup.settings.agent.name != ALFWorld.name:
             raise InputError("ALFWorld needs its own agent. Choose a chat model as the target; leave agent.name unset.")

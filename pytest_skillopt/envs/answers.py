@@ -38,6 +38,8 @@ def require_scoring(metric: str, extractor: str) -> None:
 
 
 class Answer(CheckType):
+    """The `extractor` finds an answer in the list, by the `metric`."""
+
     whole_answer = True
 
     def validate(self, check: Check) -> None:

@@ -87,7 +87,7 @@ class Programmer(Agent):
 
 
 class WorkbookCheck(CheckType):
-    """One test case: the answer's program, run on one input, gives the right cells."""
+    """The answer's program, run on one input, gives the right cells."""
 
     def require(self, setup: Setup) -> None:
         require_commands(setup, "SpreadsheetBench")

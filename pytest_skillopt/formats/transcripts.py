@@ -44,6 +44,8 @@ class Turn:
 
 
 class TranscriptFile:
+    """The file that a `TranscriptReader` is given."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         #: How many lines were passed over, by reason, and the first of them.

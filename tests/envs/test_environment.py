@@ -144,6 +144,10 @@ def test_the_documented_seventh_benchmark_runs(project):
     for name, content in re.findall(r"`(suites/[\w/.]+)`:\n\n```\w*\n(.*?)```", page, re.DOTALL):
         (project.path / name).parent.mkdir(parents=True, exist_ok=True)
         (project.path / name).write_text(content)
+    suite = project.path / "suites/anagrams"
+    (suite / "SKILL.md").write_text("Reply with one word.\n")
+    (suite / "skillopt.yaml").write_text("env: {name: anagrams}\n")
+    (suite / "items.csv").write_text("word,anagram,split\nlisten,silent,train\nnight,thing,val\nheart,earth,test\n")
     assert project.train(*SCRIPTED).ret == 0
     assert project.result("anagrams")["held_out"]["items"] == 1
 

@@ -6,8 +6,9 @@ import re
 import subprocess
 import sys
 from dataclasses import dataclass, field
-from hashlib import sha256
 from pathlib import Path
+
+from tests.support.acting import calling
 
 _BLOCK = re.compile(r"(?ms)^```(sh|console)\n(.*?)^```")
 _FILE = re.compile(r"(?ms)^`([\w/.-]+)`:\n\n```\w*\n(.*?)^```")
@@ -64,21 +65,29 @@ def write_files(text, folder):
         (folder / name).write_text(content, encoding="utf-8")
 
 
-class HostedStandIn:
-    """A hosted model in every role. Its items want a fact, its edit adds that fact, and it recites the skill."""
+def reciting_stand_in(call):
+    """A hosted model in every role. It recites the skill, and its edit adds a fact."""
+    if '"edits"' in call.system:
+        return json.dumps({"edits": [{"op": "append", "content": "Cite KB-12."}]})
+    return call.system or "Hello"
 
-    def __init__(self):
-        self._drafted = 0
 
-    def __call__(self, call):
-        if "You write test items" in call.system:
-            return json.dumps({"items": [self._item() for _ in range(8)]})
-        if '"edits"' in call.system:
-            return json.dumps({"edits": [{"op": "append", "content": "Cite KB-12."}]})
-        return call.system or "Hello"
-
-    def _item(self):
-        self._drafted += 1
-        order = sha256(str(self._drafted).encode()).hexdigest()  # So that no two prompts are alike.
-        checks = [{"type": "contains", "value": "KB-12"}]
-        return {"family": order, "prompt": f"Order {order}?", "good_answer": "See KB-12.", "checks": checks}
+def totals_stand_in(call):
+    """A hosted model for the README's skill. It drafts three tasks, and as target runs the script and reports that."""
+    command = {"command": "python scripts/total.py costs.csv"}
+    if "You write test items" in call.system:
+        tasks = [
+            {
+                "prompt": prompt,
+                "files": {"costs.csv": f"amount\n{amount}\n1\n"},
+                "solution": [{"tool": "run", "arguments": command}],
+                "good_answer": f"It is {amount + 1}.",
+                "checks": [{"type": "contains", "value": str(amount + 1)}],
+            }
+            for prompt, amount in (("Add up costs.csv.", 41), ("What did the trip come to?", 76), ("Total, please", 92))
+        ]
+        return json.dumps({"items": tasks})
+    last = call.body["messages"][-1]
+    if last["role"] == "tool":
+        return last["content"]
+    return calling(call, ("run", command)) if call.body.get("tools") else "Hello"

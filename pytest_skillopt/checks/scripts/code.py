@@ -67,7 +67,7 @@ async def _transformed(checks: Sequence[Check], rollout: Rollout, attempt: Attem
 
 
 class Assertion(_Code):
-    """promptfoo's `javascript` and `python`."""
+    """A promptfoo assertion in that language holds."""
 
     def __init__(self, language: str) -> None:
         self._language = language
@@ -123,7 +123,7 @@ def _is_grading_result(value: Any) -> bool:
 
 
 class Transformed(_Code):
-    """A check on text, made on what promptfoo's `transform` turns the answer into."""
+    """A text check holds after promptfoo's `transform`."""
 
     def _inner(self, check: Check) -> Check:
         inner = check.options.get("check")
@@ -150,7 +150,7 @@ class Transformed(_Code):
 
 
 class Expression(_Code):
-    """An assertion of waza's `code` grader."""
+    """An assertion of waza's `code` grader holds."""
 
     def describe(self, check: Check) -> str:
         return f"makes this true: {check.value}"

@@ -60,7 +60,7 @@ def _result(passed: bool, source: str, finished: Finished, attempt: Attempt, fol
 
 
 class Program(_Command):
-    """It gets the answer on its standard input, and passes it by exiting with 0."""
+    """A program that reads the answer exits 0."""
 
     def describe(self, check: Check) -> str:
         return f"is passed by the program {check.value}"
@@ -90,7 +90,7 @@ def _with_scripts(command: str, folder: Path) -> str:
 
 
 class CommandGives(_Command):
-    """It ends with `expected_exit_code`, and its output has or lacks what the other options say."""
+    """A command gives the expected exit code and output."""
 
     needs_tools = True
 
@@ -120,7 +120,10 @@ def _text(workspace: Workspace, name: str) -> str:
 
 
 class Verifier(_Command):
-    """A Harbor task's tests/test.sh, with the container's folders moved into the workspace. A reward of 1 passes."""
+    """A Harbor task's tests give a reward of 1.
+
+    They are its tests/test.sh, with the container's folders moved into the workspace.
+    """
 
     needs_tools = True
 

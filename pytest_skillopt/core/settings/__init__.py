@@ -11,6 +11,8 @@ from pytest_skillopt.core.settings.training import GradientSettings, OptimizerSe
 
 
 class Settings(Section):
+    """The keys of skillopt.yaml."""
+
     model: ModelSettings = ModelSettings()
     train: TrainSettings = TrainSettings()
     gradient: GradientSettings = GradientSettings()
