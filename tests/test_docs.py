@@ -121,9 +121,9 @@ def test_examples_name_only_the_hosted_models_that_the_catalog_recommends():
     assert set(re.findall(r"(?:openai|anthropic):((?:gpt|claude)-[\w.-]*\w)", MANUAL)) <= current
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", PAGES[page])
+    prose = re.sub(r"(?s)```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
     for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = (page.parent / file).resolve() if file else page
         assert target.exists(), file

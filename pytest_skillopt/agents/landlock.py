@@ -27,6 +27,7 @@ def limit_files(readable: list[str], writable: list[str]) -> bool:
     """Whether this kernel also keeps the program from Unix sockets outside, such as Docker's."""
     from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
+    # Kernels before 6.12 have no scopes, so there a command can still send signals to other processes.
     with Ruleset(handled_net=AccessNet.NONE, scoped=Scope.ABSTRACT_UNIX_SOCKET | Scope.SIGNAL) as rules:
         for path in map(Path, (*readable, *MACHINE)):
             if os.access(path, os.F_OK):

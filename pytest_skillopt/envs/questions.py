@@ -101,7 +101,10 @@ class LiveMathematicianBench(Environment):
 
 
 class OfficeQA(Environment):
-    """OfficeQA (Databricks): figures from U.S. Treasury Bulletins, found with glob, grep and read."""
+    """OfficeQA (Databricks): figures from U.S. Treasury Bulletins, found with glob, grep and read.
+
+    The workspace holds a question's own bulletins, not the whole corpus. The metric is SkillOpt's, not Databricks'.
+    """
 
     name = "officeqa"
     defaults = with_starting_skill(

@@ -32,6 +32,7 @@ def note_looks(run: Run, skill: Skill, items: Sequence[Item]) -> None:
     if record.verdict is not Verdict.UNCHANGED:
         comparisons.add(_comparison(skill.text, record.held_out))
     own = record.held_out.delta.p_value
+    # Bonferroni's correction.
     record.looks = Looks(
         earlier=earlier, comparisons=len(comparisons), p_value=min(1.0, own * max(len(comparisons), 1))
     )
