@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pytest_skillopt.cli.project import say
-from pytest_skillopt.core.errors import Stopped, StopReason
+from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.text import printable
 from pytest_skillopt.core.types import Skill
 from pytest_skillopt.execution.options import GateOptions
@@ -16,6 +16,7 @@ from pytest_skillopt.runs.folder import PICKED_FOLDER
 from pytest_skillopt.runs.trained_skill import write_folder
 from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.hunks import hunks, with_hunks
+from pytest_skillopt.skills.links import needing
 
 
 def pick(promotion: Promotion, agreed: Callable[[str], bool]) -> Skill:
@@ -26,7 +27,14 @@ def pick(promotion: Promotion, agreed: Callable[[str], bool]) -> Skill:
         print(printable(unified_diff(current, with_hunks(current, [hunk]), promotion.skill_path.name)))
         if agreed(f"Take change {number} of {len(offered)}?"):
             chosen.append(hunk)
-    return with_hunks(current, chosen)
+    picked = with_hunks(current, chosen)
+    for name in sorted({*current.files, *promotion.best.files} - picked.files.keys()):
+        if users := needing(picked, name):
+            raise InputError(
+                f"nothing was changed, since {users[0]} would name {name}, which would not be there. "
+                "Take both changes or neither."
+            )
+    return picked
 
 
 def judged(promotion: Promotion, picked: Skill, choices: Choices) -> Promotion:

@@ -25,20 +25,23 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         scratch.unlink(missing_ok=True)
 
 
-def write_all_or_none(contents: Mapping[Path, bytes]) -> None:
-    """Replace several files, each keeping its mode. If one cannot be written, those before it are put back."""
+def write_all_or_none(contents: Mapping[Path, bytes | None]) -> None:
+    """Replace several files, each keeping its mode, or with None delete them. If one fails, all are put back."""
     earlier = {path: (path.read_bytes(), path.stat().st_mode) for path in contents if path.exists()}
     written: list[Path] = []
     try:
         for path, data in contents.items():
             written.append(path)
-            write_atomically(path, data)
+            if data is None:
+                path.unlink()
+            else:
+                write_atomically(path, data)
     except BaseException:
         for path in written:
             if path not in earlier:
                 with suppress(OSError):
                     path.unlink()
-            elif path.read_bytes() != earlier[path][0]:
+            elif not path.exists() or path.read_bytes() != earlier[path][0]:
                 write_atomically(path, earlier[path][0])
         raise
     finally:

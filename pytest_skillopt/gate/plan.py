@@ -21,7 +21,7 @@ from pytest_skillopt.gate.subject import Subject
 from pytest_skillopt.gate.trust import stored_overrides
 from pytest_skillopt.runs import load_manifest
 from pytest_skillopt.runs.folder import BEST_SKILL, RunFolder
-from pytest_skillopt.runs.trained_skill import best_skill, run_holding
+from pytest_skillopt.runs.trained_skill import best_skill, removed_files, run_holding
 from pytest_skillopt.skills.document import read_document, read_skill, skill_name
 from pytest_skillopt.skills.folder import LIKE_A_TEST, with_files, without_private
 from pytest_skillopt.skills.references import named_files
@@ -189,7 +189,7 @@ def skill_for(suite: Suite, path: Path) -> Skill:
     if run and path.parent == run.path:  # What lies beside it is the run's, not the skill's.
         is_best = path.name == BEST_SKILL
         files = best_skill(run, suite.skill.files).files if is_best else suite.skill.files
-    elif named_files(skill) and path.name in SKILL_FILES:
+    elif (named_files(skill) or (run and removed_files(run))) and path.name in SKILL_FILES:
         files = skill.files
     else:
         files = {**suite.skill.files, **skill.files}

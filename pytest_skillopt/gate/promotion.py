@@ -22,12 +22,12 @@ from pytest_skillopt.gate.commit_baseline import is_built_in
 from pytest_skillopt.gate.must_pass import unproven
 from pytest_skillopt.runs import load_run, suite_of
 from pytest_skillopt.runs.folder import BEST_FOLDER, BEST_SKILL, INITIAL_SKILL, SCORED_FILES, RunFolder, file_hashes
-from pytest_skillopt.runs.trained_skill import best_skill, scored_skill
+from pytest_skillopt.runs.trained_skill import best_skill, created_files, let_run, removed_files, scored_skill
 from pytest_skillopt.skills.document import as_saved, changed_files, read_document, read_skill
 from pytest_skillopt.skills.edits import unified_diff
 from pytest_skillopt.skills.embedded import file_of
-from pytest_skillopt.skills.folder import with_files
-from pytest_skillopt.skills.references import named_files
+from pytest_skillopt.skills.folder import why_not_new, with_files
+from pytest_skillopt.skills.references import is_script, named_files
 from pytest_skillopt.suites.baseline import Baseline, baseline_of, encoded, read_baseline, require_replaceable
 from pytest_skillopt.suites.rivals import rivals_of
 
@@ -43,24 +43,30 @@ class Promotion:
             raise InputError(f"{run.path} is not a training run with a {BEST_SKILL}. Name one that is.")
         self.run, self.skill_path = run, self.record.skill_path
         if is_built_in(self.skill_path):
+            copy = f"{run.path / BEST_SKILL} to {suite_of(run) / 'SKILL.md'}"
+            if created_files(run):
+                copy = f"all that {run.path / BEST_FOLDER} holds to {suite_of(run)}"
             raise InputError(
-                f"the run began from a built-in starting skill, which is never replaced. Copy {run.path / BEST_SKILL} "
-                f"to {suite_of(run) / 'SKILL.md'}, and the suite will use it."
+                "the run began from a built-in starting skill, which is never replaced. "
+                f"Copy {copy}, and the suite will use it."
             )
         self.suite_path = suite_of(run)
         self.baseline_path = baseline_of(self.suite_path)
         self._first, self.current = read_document(run.path / INITIAL_SKILL), read_skill(self.skill_path)
+        self._created, self._removed = created_files(run), removed_files(run)
         # The run keeps only the files that it changed, so the others are those that the first skill would have today.
         self._files = self._files_of(self._first)
         self._scored = scored_skill(run, self._files)
-        self.best = best_skill(run, self._files)
-        self._edited = self.best.fingerprint != self._scored.fingerprint
-        self.best = as_saved(self.best, self.skill_path)[1]
+        best = best_skill(run, self._files)
+        self._edited = best.fingerprint != self._scored.fingerprint
+        # The folder as it will be, with whatever else the user keeps in it.
+        files, names = {**self.current.files, **best.files}, {*self.current.files, *self._created} - self._removed
+        self.best = as_saved(replace(best, files={name: files[name] for name in sorted(names)}), self.skill_path)[1]
         require_replaceable(self.baseline_path)
 
     def _files_of(self, skill: Skill) -> dict[str, bytes]:
         """Today's files. Only the suite can tell an unnamed one from a test, so it counts only if the run had it."""
-        today, known = with_files(skill, self.skill_path), self.record.manifest.skill_files
+        today, known = with_files(skill, self.skill_path), {*self.record.manifest.skill_files, *self._created}
         return named_files(today) | {name: data for name, data in today.files.items() if name in known}
 
     @property
@@ -75,6 +81,12 @@ class Promotion:
         """The skill's files that would change."""
         own = [file_of(self.skill_path)] if self.current.text != self.best.text else []
         return own + [self.skill_path.parent / name for name in changed_files(self.current, self.best)]
+
+    def scripts(self) -> dict[str, str]:
+        """Whether each script that would ship is "new" or "changed"."""
+        changed = [name for name in changed_files(self.current, self.best) if name in self.best.files]
+        scripts = [name for name in changed if is_script(name, self.best.files[name])]
+        return {name: "changed" if name in self.current.files else "new" for name in scripts}
 
     def objections(self) -> list[str]:
         """The run's decision unless it is yes, and what has happened since that the decision does not cover."""
@@ -91,6 +103,10 @@ class Promotion:
             found.append(f"{self.skill_path} has changed since the run began, and those changes would be lost")
         if changed := self._changed_files():
             found.append(f"{changed} changed since the run began, so its scores are not this skill's")
+        for name in sorted(self._created):
+            data = self.best.files[name]
+            if self.current.files.get(name) != data and (why := why_not_new(self.skill_path, name, data)):
+                found.append(f"the run created {name}, but {why}")
         if self._edited:
             found.append(f"{BEST_SKILL} or {BEST_FOLDER}/ was edited after it was scored")
         return found
@@ -98,11 +114,11 @@ class Promotion:
     def _changed_files(self) -> str:
         """In words, or "" if there are none."""
         then, today = self.record.manifest.skill_files, file_hashes(self._files)
-        promoted = file_hashes(self.run.files(SCORED_FILES))
+        promoted = file_hashes(self.run.files(SCORED_FILES)) | dict.fromkeys(self._removed)
         names = []
         # An earlier release took in files that are now kept back.
         withheld = tuple(self.current.left_out)
-        for name in sorted(name for name in {*then, *today} if not name.startswith(withheld)):
+        for name in sorted(name for name in {*then, *today} - self._created if not name.startswith(withheld)):
             if today.get(name) not in (then.get(name), promoted.get(name, "")):
                 names.append(name)
         return one_line(", ".join(names), 300)
@@ -120,8 +136,9 @@ class Promotion:
 
     def _baseline(self) -> Baseline:
         """The new skill on every item that was gated before, with the run's results where they are that skill's."""
-        files = self._files_of(self.best)
-        files |= {name: data for name, data in self.best.files.items() if name in files}
+        today = self._files_of(self.best)
+        written, names = {**today, **self.best.files}, {*today, *self._created} - self._removed
+        files = {name: written[name] for name in sorted(names)}
         baseline = replace(from_run(self.run, files), skill=replace(self.best, files=files if self._uses_files else {}))
         if self._edited or self._changed_files():
             baseline = replace(baseline, tallies={})
@@ -143,18 +160,22 @@ class Promotion:
         backup.mkdir(parents=True)
         if self.baseline_path.is_file():
             back_up_baseline(self.baseline_path, backup / self.baseline_path.name, self.skill_path)
-        contents = {file_of(self.skill_path).name: as_saved(self.best, self.skill_path)[0]}
-        contents |= {name: self.best.files[name] for name in changed_files(self.current, self.best)}
+        home = self.skill_path.parent
+        contents = {name: self.best.files.get(name) for name in changed_files(self.current, self.best)}
+        contents[file_of(self.skill_path).name] = as_saved(self.best, self.skill_path)[0]
         # Every copy is made before the first file is replaced.
-        for name in contents:
+        for name in (name for name in contents if (home / name).is_file()):
             (backup / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(self.skill_path.parent / name, backup / name)
-        files = {(self.skill_path.parent / name).resolve(): data for name, data in contents.items()}
+            shutil.copy2(home / name, backup / name)
+        # A link is written through, but it is the link that is removed.
+        files = {home / name if data is None else (home / name).resolve(): data for name, data in contents.items()}
         try:
             write_all_or_none({**files, self.baseline_path.resolve(): encoded(baseline)})
         except OSError as error:
             shutil.rmtree(backup, ignore_errors=True)
             raise InputError(f"nothing was changed: {error.filename} cannot be written ({error.strerror}).") from None
+        for name in self._created:
+            let_run(home / name, self.best.files[name])
         return backup
 
 

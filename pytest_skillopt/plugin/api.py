@@ -30,6 +30,7 @@ from pytest_skillopt.runs import RunRecord, load_manifest
 from pytest_skillopt.runs.finding import find_run
 from pytest_skillopt.runs.folder import BEST_SKILL, RESULT, RunFolder
 from pytest_skillopt.suites.loading import inspect_suite
+from pytest_skillopt.training import with_picked
 
 
 class Choices(TypedDict, total=False):
@@ -172,7 +173,7 @@ def run_job(
                 raise InputError(f"{not_run[0].folder}: the skill has no items. Add items.json or evals/evals.json.")
             if len(plans) > 1:
                 raise InputError(f"that names {len(plans)} suites. Name one at a time, such as {plans[0].suite.root}.")
-            plan = ready(replace(plans[0], picked=picked), options, registry)
+            plan = ready(with_picked(plans[0], picked) if picked else plans[0], options, registry)
             session = Session(options, registry, [lambda event: config.hook.pytest_skillopt_event(event=event)])
             session.listeners += [choices["on_event"]] if "on_event" in choices else []
             return run_in_background(lambda: carry_out_one(plan, session, planned_job))

@@ -30,7 +30,10 @@ SO_FAR = "_so_far"
 #: The best skill with its files, and the part of it that `promote --pick` chose.
 BEST_FOLDER, PICKED_FOLDER = "best_skill", "picked_skill"
 #: Folders that hold each file of the skill that changed: as it was at first or in the baseline, and as it was scored.
+#: A file that was created is only in the second, and one that was removed only in the first.
 FIRST_FILES, SCORED_FILES = "phases/first_files", "phases/scored_files"
+#: Why each version of a script that training wrote cannot work, or "". It outlasts a stop.
+SCRIPT_RUNS = "logs/script_runs.json"
 VARIATIONS = "variations.json"
 #: The text of each of `coverage.sections`.
 COVERAGE_TEXTS = "phases/coverage_texts.json"

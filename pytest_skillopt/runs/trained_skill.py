@@ -36,8 +36,8 @@ def write_best(run: RunFolder, first: Skill, best: Skill, skill_path: Path) -> N
     run.write(BEST_SKILL, best.encode())
     run.write(SCORED_SKILL, best.encode())
     run.write("diff.patch", _patch(first, best, skill_path))
-    run.write_files(FIRST_FILES, {name: first.files[name] for name in changed})
-    run.write_files(SCORED_FILES, {name: best.files[name] for name in changed})
+    run.write_files(FIRST_FILES, {name: first.files[name] for name in changed if name in first.files})
+    run.write_files(SCORED_FILES, {name: best.files[name] for name in changed if name in best.files})
     write_folder(run, BEST_FOLDER, best, skill_path)
 
 
@@ -57,9 +57,27 @@ def write_folder(run: RunFolder, name: str, skill: Skill, skill_path: Path) -> N
     licences = [path for path in home.glob("LICEN[CS]E*") if path.is_file() and not path.is_symlink()]
     files = {**{path.name: path.read_bytes() for path in licences}, **skill.files}
     run.write_files(name, {**files, SKILL_FILE: skill.encode()})
-    for file in skill.files:
+    for file, data in skill.files.items():
+        copy = run.path / name / to_inside(file)
+        try:
+            shutil.copymode(home / file, copy)
+        except OSError:
+            let_run(copy, data)
+
+
+def let_run(path: Path, data: bytes) -> None:
+    """Give a new file the mode that it had in the target's workspace."""
+    if data.startswith(b"#!"):
         with suppress(OSError):
-            shutil.copymode(home / file, run.path / name / to_inside(file))
+            path.chmod(0o755)
+
+
+def created_files(run: RunFolder) -> set[str]:
+    return run.files(SCORED_FILES).keys() - run.files(FIRST_FILES).keys() - load_manifest(run).skill_files.keys()
+
+
+def removed_files(run: RunFolder) -> set[str]:
+    return run.files(FIRST_FILES).keys() - run.files(SCORED_FILES).keys()
 
 
 def run_holding(path: Path) -> RunFolder | None:
@@ -71,7 +89,8 @@ def run_holding(path: Path) -> RunFolder | None:
 def scored_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     """The best skill, whatever has been done to its copies since. `files` are those that the user's skill has."""
     path = run.path / (SCORED_SKILL if (run.path / SCORED_SKILL).is_file() else BEST_SKILL)
-    return replace(read_document(path), files={**files, **run.files(SCORED_FILES)})
+    files, removed = {**files, **run.files(SCORED_FILES)}, removed_files(run)
+    return replace(read_document(path), files={name: files[name] for name in sorted(files.keys() - removed)})
 
 
 def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
@@ -79,11 +98,10 @@ def best_skill(run: RunFolder, files: Mapping[str, bytes]) -> Skill:
     scored, skill = scored_skill(run, files), read_document(run.path / BEST_SKILL)
     if skill.text == scored.text and (run.path / BEST_FOLDER / SKILL_FILE).is_file():
         skill = read_document(run.path / BEST_FOLDER / SKILL_FILE)
-    known = load_manifest(run).skill_files
-    stored = {name: data for name, data in run.files(BEST_FOLDER).items() if name in known}
+    known, trained = load_manifest(run).skill_files, run.files(SCORED_FILES)
+    stored = {name: data for name, data in run.files(BEST_FOLDER).items() if name in known or name in trained}
     # A file that is as the run found it has nothing to add, and the user's own may have moved on.
     hashes = file_hashes(stored)
-    trained = run.files(SCORED_FILES)
     changed = {name: data for name, data in stored.items() if name in trained or hashes[name] != known[name]}
     return replace(skill, files={**scored.files, **changed})
 

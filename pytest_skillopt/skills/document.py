@@ -86,12 +86,22 @@ def as_files(texts: Mapping[str, str]) -> str:
 
 
 def document(skill: Skill, name: str) -> Skill:
-    """One of the skill's files, to edit as the skill's own is. Raises ValueError if it is not text."""
-    return parse_skill(*decode(skill.files[name])) if name else skill
+    """One of the skill's files, to edit as the skill's own is. Empty if it has none of that name.
+
+    Raises ValueError if it is not text.
+    """
+    return parse_skill(*decode(skill.files.get(name, b""))) if name else skill
 
 
 def changed_files(before: Skill, after: Skill) -> list[str]:
-    return [name for name, data in after.files.items() if before.files.get(name, data) != data]
+    """Those that were edited, created or removed."""
+    return sorted(name for name in {*before.files, *after.files} if before.files.get(name) != after.files.get(name))
+
+
+def with_file(skill: Skill, name: str, data: bytes | None) -> Skill:
+    """The skill with this file, or with None without it. Its files stay in the order in which a folder is read."""
+    files = {**skill.files, name: data}
+    return replace(skill, files={name: data for name, data in sorted(files.items()) if data is not None})
 
 
 def names_of(skill: Path | None) -> set[str]:

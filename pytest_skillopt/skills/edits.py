@@ -6,14 +6,15 @@ import difflib
 import posixpath
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pytest_skillopt.core.decoding import readable
-from pytest_skillopt.core.types import Edit, Skill
+from pytest_skillopt.core.types import Edit, Skill, SkillKind
 from pytest_skillopt.skills.description import Description
-from pytest_skillopt.skills.document import changed_files, document, parse_skill
+from pytest_skillopt.skills.document import changed_files, document, parse_skill, with_file
 
-OPS = ("append", "insert_after", "replace", "delete")
+CREATE, REMOVE = "create", "remove"
+OPS = ("append", "insert_after", "replace", "delete", CREATE, REMOVE)
 #: Not offered to the optimizer: it alone may write the slow-update region.
 SLOW_UPDATE = "slow_update"
 SLOW_START, SLOW_END = "<!-- SLOW_UPDATE_START -->", "<!-- SLOW_UPDATE_END -->"
@@ -22,6 +23,9 @@ _PROTECTED = re.compile(r"<!-- (SLOW_UPDATE|FROZEN)_START -->.*?(?:<!-- \1_END -
 _MARKER = re.compile(r"<!-- (?:SLOW_UPDATE|FROZEN)_(?:START|END) -->")
 #: Between the paragraphs and list items of a text.
 _POINT_BREAK = re.compile(r"\n{2,}|\n(?=(?:[-*+]|\d+[.)])\s)")
+#: A part of a path that every system can hold, and that needs no quoting in a link or a command.
+_PLAIN_NAME = re.compile(r"(?!(?i:con|prn|aux|nul|com\d|lpt\d|_up_)(?:\.|$))\w(?:[\w.-]{0,78}\w)?")
+MOST_PATH_CHARS = 160
 _LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)]|\|)\s")
 
 
@@ -76,10 +80,14 @@ def file_named(text: str) -> str:
 
 def _apply(skill: Skill, edit: Edit) -> Skill:
     if not edit.file:
+        if edit.op in (CREATE, REMOVE):
+            raise _Refused(f"{edit.op} needs a file other than the skill's own")
         return _apply_to_body(skill, edit)
     if isinstance(skill, Description):
         raise _Refused("only the description is being trained")
-    # Only a file that is already there can be named, so no path leaves the folder.
+    if edit.op == CREATE and edit.file not in skill.files:
+        _require_new_name(skill, edit.file)
+        return with_file(skill, edit.file, _new_content(edit))
     if edit.file not in skill.files:
         raise _Refused(f"{edit.file} is not one of the skill's files")
     if edit.file in skill.shared or edit.file.startswith("../"):
@@ -88,12 +96,48 @@ def _apply(skill: Skill, edit: Edit) -> Skill:
         before = document(skill, edit.file)
     except ValueError:
         raise _Refused(f"{edit.file} is not a text file") from None
+    if edit.op in (CREATE, REMOVE):
+        return _with_whole_file(skill, edit, before.body)
     after = _apply_to_body(before, edit)
     try:
         data = after.text.encode(after.encoding)
     except UnicodeEncodeError:
         raise _Refused(f"it adds a character that the file's encoding, {after.encoding}, cannot hold") from None
-    return replace(skill, files={**skill.files, edit.file: data})
+    return with_file(skill, edit.file, data)
+
+
+def _with_whole_file(skill: Skill, edit: Edit, before: str) -> Skill:
+    data = _new_content(edit) if edit.op == CREATE else None
+    if _MARKER.search(before):
+        raise _Refused("it touches a frozen or slow-update region")
+    if (data or b"") == skill.files[edit.file]:
+        raise _Refused("it changes nothing")
+    return with_file(skill, edit.file, data)
+
+
+def _require_new_name(skill: Skill, name: str) -> None:
+    if skill.kind is SkillKind.EMBEDDED:
+        raise _Refused("a prompt inside code has no files")
+    parts = name.split("/")
+    if not parts[0] or ".." in parts:
+        raise _Refused(f"{name} lies outside the skill's folder")
+    if len(name) > MOST_PATH_CHARS or not all(map(_PLAIN_NAME.fullmatch, parts)):
+        raise _Refused(f"{name!r} is not a plain, short path of letters, digits, dots and dashes")
+    for other in (*skill.files, "SKILL.md"):
+        # The two must part ways at some point, on a system that ignores case too.
+        pairs = zip(parts, other.split("/"), strict=False)
+        ours, theirs = next((pair for pair in pairs if pair[0] != pair[1]), ("", ""))
+        if ours.casefold() == theirs.casefold():
+            raise _Refused(f"{name} clashes with {other}")
+
+
+def _new_content(edit: Edit) -> bytes:
+    text = edit.content.replace("\r\n", "\n")
+    if not text.strip():
+        raise _Refused("it has no content")
+    if "\0" in text or _MARKER.search(text):
+        raise _Refused("it holds a NUL or a region marker")
+    return (text.removesuffix("\n") + "\n").encode(errors="replace")
 
 
 def _apply_to_body(skill: Skill, edit: Edit) -> Skill:
@@ -202,24 +246,29 @@ def unified_diff(before: Skill, after: Skill, name: str) -> str:
     """The change to every file, for reading. `name` is that of the skill's own file."""
     parts = [_file_diff(before.text, after.text, name)]
     for file in changed_files(before, after):
-        parts.append(_file_diff(readable(before.files[file]) or "", readable(after.files[file]) or "", file))
+        old, new = ((readable(skill.files[file]) or "") if file in skill.files else None for skill in (before, after))
+        parts.append(_file_diff(old, new, file))
     return "".join(parts)
 
 
 def patch(before: Skill, after: Skill, name: str) -> bytes:
     """What `git apply` and `patch -p1` take, run in the skill's folder. Each file keeps its own encoding."""
-    versions = {name: (before.encode(), after.encode())}
+    versions: dict[str, tuple[bytes | None, bytes | None]] = {name: (before.encode(), after.encode())}
     for file in changed_files(before, after):
-        versions[file] = before.files[file], after.files[file]
+        versions[file] = before.files.get(file), after.files.get(file)
     parts = []
-    for file, (old, new) in versions.items():
+    for file, both in versions.items():
         # Latin-1 maps bytes to characters one to one.
-        parts.append(_file_diff(old.decode("latin-1"), new.decode("latin-1"), file.encode().decode("latin-1")))
+        old, new = (None if data is None else data.decode("latin-1") for data in both)
+        parts.append(_file_diff(old, new, file.encode().decode("latin-1")))
     return "".join(parts).encode("latin-1")
 
 
-def _file_diff(before: str, after: str, name: str) -> str:
-    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text) for text in (before, after))
+def _file_diff(before: str | None, after: str | None, name: str) -> str:
+    """None stands for no file."""
+    old, new = (re.findall(r"[^\n]*\n|[^\n]+", text or "") for text in (before, after))
     end = "\t" if " " in name else ""  # It marks where such a name ends.
-    lines = difflib.unified_diff(old, new, f"a/{name}{end}", f"b/{name}{end}")
+    source = "/dev/null" if before is None else f"a/{name}{end}"
+    result = "/dev/null" if after is None else f"b/{name}{end}"
+    lines = difflib.unified_diff(old, new, source, result)
     return "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines)

@@ -77,6 +77,11 @@ def without_private(skill: Skill, path: Path) -> Skill:
     return replace(skill, files=files, left_out={name: why for name, why in found.items() if why})
 
 
+def why_not_new(path: Path, name: str, data: bytes) -> str:
+    """Why a new file could not join the skill at `path`, or would not be read as the skill's. Empty if it can."""
+    return _Folder(path).why_not_new(name, data)
+
+
 def link_in(data: bytes) -> str:
     """Where a file leads that stands for a symbolic link. Empty for any other."""
     return data.decode() if _LINK_AS_TEXT.fullmatch(data) else ""
@@ -118,6 +123,31 @@ class _Folder:
                 self.left_out[inner] = LIKE_A_TEST
             else:
                 yield inner
+
+    def why_not_new(self, name: str, data: bytes) -> str:
+        parts = name.split("/")
+        if why := self._in_the_way(parts):
+            return why
+        is_data = re.fullmatch(rf"(?i).*{_DATA}", name)
+        # Readers look for items in any data file beside the skill.
+        if is_data and (len(parts) == 1 or _SPLIT_FOLDER.fullmatch(parts[0]) or parts[0] == "tasks"):
+            return "it would be taken for a file of items; put it under assets/ or references/"
+        is_a_mark = not {*_MARKS, "skill.md"}.isdisjoint(map(str.lower, parts))
+        if is_a_mark or self._is_never_given(name) or _LIKE_A_TEST.fullmatch(name):
+            return "it would be taken for a test, a suite or a by-product"
+        for folder in ("/".join(parts[:depth]) for depth in range(1, len(parts))):
+            if not self._may_enter(folder, self._top / folder, set(_listed(self._top / folder))):
+                return self.left_out.get(f"{folder}/", f"{folder}/ is no part of the skill")
+        return self._privacy.objection(self._top / name, name, data)
+
+    def _in_the_way(self, parts: list[str]) -> str:
+        for depth, part in enumerate(parts):
+            folder = self._top.joinpath(*parts[:depth])
+            for entry in (entry for entry in _listed(folder) if entry.casefold() == part.casefold()):
+                is_on_the_way = entry == part and depth + 1 < len(parts) and (folder / entry).is_dir()
+                if not is_on_the_way or (folder / entry).is_symlink():
+                    return f"{'/'.join([*parts[:depth], entry])} is already there"
+        return ""
 
     def _may_enter(self, name: str, real: Path, entries: set[str]) -> bool:
         is_standard = name.partition("/")[0] in STANDARD_FOLDERS

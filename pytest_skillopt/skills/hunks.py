@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pytest_skillopt.core.types import Skill
-from pytest_skillopt.skills.document import changed_files, document, parse_skill
+from pytest_skillopt.skills.document import changed_files, document, parse_skill, with_file
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Hunk:
 
 
 def hunks(before: Skill, after: Skill) -> list[Hunk]:
-    """Changes with no more than a blank line between them are one."""
+    """Changes with no more than a blank line between them are one, as is a file that is created or removed."""
     found = []
     for file in ("", *changed_files(before, after)):
         old, new = _lines(before, file), _lines(after, file)
@@ -45,10 +45,7 @@ def with_hunks(skill: Skill, chosen: Sequence[Hunk]) -> Skill:
         for hunk in sorted((hunk for hunk in chosen if hunk.file == file), key=lambda hunk: -hunk.start):
             lines[hunk.start : hunk.start + len(hunk.old)] = hunk.new
         edited = parse_skill("".join(lines), document(skill, file).encoding)
-        if file:
-            skill = replace(skill, files={**skill.files, file: edited.encode()})
-        else:
-            skill = replace(edited, files=skill.files)
+        skill = with_file(skill, file, edited.encode() or None) if file else replace(edited, files=skill.files)
     return skill
 
 

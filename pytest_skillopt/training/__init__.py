@@ -3,7 +3,7 @@
 from pytest_skillopt.training.job import judge_picked, train
 from pytest_skillopt.training.judge import Judge
 from pytest_skillopt.training.must_pass import must_pass_items
-from pytest_skillopt.training.plan import plan_training, with_search
+from pytest_skillopt.training.plan import plan_training, with_picked, with_search
 from pytest_skillopt.training.search import Search, estimate_of, sizes_of
 from pytest_skillopt.training.searches.race import RaceSearch
 from pytest_skillopt.training.searches.skillopt import SkillOptSearch
@@ -27,5 +27,6 @@ __all__ = [
     "plan_training",
     "sizes_of",
     "train",
+    "with_picked",
     "with_search",
 ]

@@ -9,7 +9,9 @@ from functools import cached_property
 
 from pytest_skillopt.core.types import Edit, Skill
 from pytest_skillopt.skills.document import changed_files, document
-from pytest_skillopt.skills.edits import SLOW_UPDATE, EditReport, apply_edits
+from pytest_skillopt.skills.edits import CREATE, REMOVE, SLOW_UPDATE, EditReport, apply_edits
+from pytest_skillopt.skills.links import needing
+from pytest_skillopt.skills.references import is_script
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,10 @@ class Candidate:
         return sum(changed_chars(self.first.skill, self.skill))
 
     def without(self, dropped: Sequence[Change], name: str = "") -> Candidate | None:
-        """This candidate with some changes left out. None if a change that stays rewrites their text."""
+        """This candidate with some changes left out. A file comes and goes with the links to it.
+
+        None if a change that stays rewrites their text or needs their file, or a script would be one that never ran.
+        """
         skill, changes = self.first.skill, []
         for change in self.changes:
             if change in dropped:
@@ -72,7 +77,27 @@ class Candidate:
                 changes.append(change)
             elif change.edit.op == "replace":
                 return None
+        if loose := [change for change in changes if self._is_loose(change.edit, skill)]:
+            files = {change.edit.file for change in loose}
+            created = (change for change in changes if change.edit.file in files - self.first.skill.files.keys())
+            return self.without([*dropped, *loose, *created], name)
+        if any(self._is_broken(file, skill) for file in {change.edit.file for change in dropped} - {""}):
+            return None
         return Candidate(skill, name, self, (), tuple(changes))
+
+    def _is_loose(self, edit: Edit, shorter: Skill) -> bool:
+        """Whether the edit creates a file that has lost its last link, or removes one that has a link again."""
+        if edit.op == CREATE:
+            return bool(needing(self.skill, edit.file)) and not needing(shorter, edit.file)
+        return edit.op == REMOVE and edit.file not in shorter.files and bool(needing(shorter, edit.file))
+
+    def _is_broken(self, file: str, shorter: Skill) -> bool:
+        first, data = self.first.skill, shorter.files.get(file)
+        if data is None:
+            return bool(needing(shorter, file))
+        if file not in self.skill.files and needing(first, file) and not needing(shorter, file):
+            return True
+        return is_script(file, data) and data not in (first.files.get(file), self.skill.files.get(file))
 
 
 def extended(parent: Candidate, skill: Skill, reports: Sequence[EditReport], name: str) -> Candidate:

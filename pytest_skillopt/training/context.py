@@ -16,6 +16,7 @@ from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.training.candidates import Candidate, Change, extended
 from pytest_skillopt.training.history import History
 from pytest_skillopt.training.race import race
+from pytest_skillopt.training.scripts import ScriptRuns
 from pytest_skillopt.training.stages.optimizer import Optimizer
 from pytest_skillopt.training.table import ScoreTable
 from pytest_skillopt.training.work import Sizes
@@ -44,6 +45,7 @@ class Training:
         guards: Guards,
         evaluate: Evaluator,
         history: History,
+        scripts: ScriptRuns,
     ) -> None:
         self.table, self.optimizer, self.guards, self.history = table, optimizer, guards, history
         self.settings: Settings = optimizer.settings
@@ -55,7 +57,7 @@ class Training:
         self.rollouts = 0
         self.most_rollouts = math.inf
         self.sizes = Sizes(len(self.train), len(self.validation), self.settings, optimizer.writes_lines, items.small)
-        self._evaluate = evaluate
+        self._evaluate, self._scripts = evaluate, scripts
 
     @property
     def first(self) -> Candidate:
@@ -84,6 +86,11 @@ class Training:
         parent = candidate.parent or candidate
         reports = [EditReport(report.edit, False, report.reason or reason) for report in candidate.reports]
         return extended(parent, parent.skill, reports, candidate.name)
+
+    async def vetted(self, candidate: Candidate) -> Candidate:
+        """The candidate, or the refused one if a script that it adds or changes crashes. Each version runs once."""
+        fault = await self._scripts.fault(candidate.skill)
+        return self.refuse(candidate, fault) if fault else candidate
 
     async def score(self, candidate: Candidate, items: Sequence[Item], phase: str = "scoring") -> Scores:
         """The candidate's outcome on each item. What the table holds is not rolled out again."""
@@ -123,6 +130,7 @@ class Training:
 
         They run against the best so far, unless `against` names another. `shown` are the train outcomes behind them.
         """
+        candidates = [await self.vetted(candidate) for candidate in candidates]
         holder = against or self.best
         winner, stopped = holder, True
         try:

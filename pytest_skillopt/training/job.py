@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
+from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.core.types import Scores, Skill, Status, mean_scores
+from pytest_skillopt.core.types import Item, Scores, Skill, Status, mean_scores
 from pytest_skillopt.drafting import write_variations
 from pytest_skillopt.execution.plan import Plan
 from pytest_skillopt.jobs.run import Run
@@ -22,6 +23,7 @@ from pytest_skillopt.training.disputes import Disputes
 from pytest_skillopt.training.history import History
 from pytest_skillopt.training.judge import Judge
 from pytest_skillopt.training.race import score_first_skill
+from pytest_skillopt.training.scripts import ScriptRuns
 from pytest_skillopt.training.search import search_of
 from pytest_skillopt.training.shrink import LastPass
 from pytest_skillopt.training.stages.optimizer import Optimizer
@@ -147,9 +149,19 @@ def _training(run: Run, *, quotes_examples: bool) -> Training:
     # On a small suite, a quoted item would be the answer to a test.
     quotes = quotes_examples and not small
     limit = settings.optimizer.max_skill_chars
-    guards = Guards(plan.skill, items.train, limit, quotes_examples=quotes, allow_exec=plan.allow_exec)
+    guards = Guards(
+        plan.skill,
+        items.train,
+        limit,
+        quotes_examples=quotes,
+        allow_exec=plan.allow_exec,
+        checks=registry.checks,
+        path=plan.skill_path if settings.env.references else None,
+        for_chat=all((item.agent or plan.agent) == "chat" for item in items.train),
+    )
+    first = Attempt(plan.skill, Item("", ""), settings, run.model("optimizer"), None, allow_exec=plan.allow_exec)
     history = History(run.folder, table, partial(run.emit, small_suite=small))
-    return Training(table, items, optimizer, guards, run.evaluate, history)
+    return Training(table, items, optimizer, guards, run.evaluate, history, ScriptRuns(first, items.train, run.folder))
 
 
 def _files_seen(plan: Plan) -> Callable[[Skill], Mapping[str, str]]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.extensions import Registry
 from pytest_skillopt.core.suite import Suite
+from pytest_skillopt.core.types import Skill
 from pytest_skillopt.execution.options import Options
 from pytest_skillopt.execution.plan import Plan, only_items
 from pytest_skillopt.skills.description import MOST_CHARS, Description
@@ -70,6 +71,13 @@ def _for_description(suite: Suite) -> Suite:
     limits = {"max_skill_chars": min(optimizer.max_skill_chars or MOST_CHARS, MOST_CHARS), "use_slow_update": False}
     settings = suite.settings.model_copy(update={"optimizer": optimizer.model_copy(update=limits)})
     return replace(suite, skill=Description.of(suite.skill), splits=splits, settings=settings)
+
+
+def with_picked(plan: Plan, picked: Skill) -> Plan:
+    """The plan to judge chosen changes. A file in the folder that the suite keeps from its target stays so."""
+    home, given = plan.skill_path.parent, plan.skill.files
+    files = {name: data for name, data in picked.files.items() if name in given or not (home / name).exists()}
+    return replace(plan, picked=replace(picked, files=files))
 
 
 def with_search(plan: Plan, registry: Registry) -> Plan:

@@ -61,6 +61,7 @@ def run(options: argparse.Namespace) -> Result:
 
 def _ship(promotion: Promotion, variations: Sequence[Mapping[str, Any]], options: argparse.Namespace) -> Result:
     fields, objections = _fields(promotion), promotion.objections()
+    say(*(f"{state} script, written by a model: {name}" for name, state in promotion.scripts().items()))
     if objections and not options.force:
         return Result(fields, exit_code=BAD_INPUT, error=refusal(objections))
     say(*(f"forced: {objection}" for objection in objections))
@@ -108,6 +109,7 @@ def _fields(promotion: Promotion) -> dict[str, Any]:
         "run": from_here(promotion.run.path),
         "promoted": False,
         "diff": promotion.diff(),
+        "scripts": list(promotion.scripts()),
         "evidence": [from_here(line) for line in _evidence(promotion)],
         "objections": [from_here(objection) for objection in promotion.objections()],
         "decision": promotion.record.decision.as_json(),
