@@ -106,7 +106,7 @@ class Promotion:
         for name in sorted(self._created):
             data = self.best.files[name]
             if self.current.files.get(name) != data and (why := why_not_new(self.skill_path, name, data)):
-                found.append(f"the run created {name}, but {why}")
+                found.append(f"the run's new file {name} has no place in the skill, since {why}")
         if self._edited:
             found.append(f"{BEST_SKILL} or {BEST_FOLDER}/ was edited after it was scored")
         return found

@@ -76,10 +76,8 @@ def pytest_skillopt_searches():
 def test_what_was_measured_is_what_ships(project):
     def items(split, size):
         checks = [{"type": "contains", "value": "ahoy"}]
-        return [
-            {"id": f"{split}-{n}", "prompt": hashlib.sha1(f"{split}{n}".encode()).hexdigest(), "checks": checks}
-            for n in range(size)
-        ]
+        ids = [f"{split}-{n}" for n in range(size)]
+        return [{"id": key, "prompt": hashlib.sha1(key.encode()).hexdigest(), "checks": checks} for key in ids]
 
     splits = {"train": items("train", 4), "val": items("val", 4), "test": items("test", 8)}
     config = {"agent": {"name": "tools"}, "train": {"search": "mine"}}
@@ -105,13 +103,15 @@ def test_what_was_measured_is_what_ships(project):
     assert (ran.ret, "Take both changes or neither" in ran.stderr.str()) == (4, True)
 
     notes.write_text("Made since.")
-    ran = project.cli("promote", run, "--pick", "--yes", "--allow-exec", stdin=b"y\nn\ny\n")
+    ran = project.cli("promote", run, "--pick", "--yes", "--force", stdin=b"y\nn\ny\n")
+    assert ran.stdout.str().count("forced:") == 1  # Only since the models are scripted.
     assert (ran.ret, "new script, written by a model: scripts/look.py" in ran.stdout.str()) == (0, True)
     assert (old.exists(), notes.exists(), os.access(script, os.X_OK)) == (True, True, True)
     notes.unlink()
-    assert project.cli("promote", run, "--yes").ret == 0
+    assert project.cli("promote", run, "--yes", "--force").stdout.str().count("forced:") == 1
     assert read_skill(folder / "SKILL.md") == best
     assert [path.read_text() for path in run.glob("backups/*/references/old.md")] == ["Old.\n"]
-    assert "already the best" in project.cli("promote", run).stdout.str()
+    again = json.loads(project.cli("promote", run, "--json").stdout.str())
+    assert (again["diff"], len(again["objections"])) == ("", 1)
     assert project.pytest("--skillopt-eval=suites", "--skillopt-target=scripted").ret == 0
     assert project.result()["gate"]["baseline"]["same_skill"]

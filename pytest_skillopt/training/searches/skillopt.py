@@ -73,7 +73,8 @@ class _Loop:
         merged = await paper.aggregate(optimizer, skill, await paper.reflect(optimizer, skill, outcomes, budget))
         new = [edit for edit in merged.edits if not optimizer.rejections.bars(edit, skill)]
         # An edit that cannot be applied must not take up the budget. With no other, its refusal is recorded.
-        usable = [edit for edit in new if self._training.propose(self._current, [edit]).edits]
+        together = self._training.propose(self._current, new).edits  # A new file and its link need each other.
+        usable = [edit for edit in new if edit in together or self._training.propose(self._current, [edit]).edits]
         edits = await paper.select(optimizer, skill, usable or new, budget, ranked=merged.ranked)
         if mode == "rewrite_from_suggestions":
             return await paper.rewrite_from_suggestions(optimizer, skill, edits)
@@ -83,7 +84,7 @@ class _Loop:
         """The candidate becomes the current skill if it is strictly better on validation."""
         training, current = self._training, self._current
         training.history.stage = stage
-        candidate = training.propose(current, edits)
+        candidate = await training.vetted(training.propose(current, edits))
         if candidate.edits and not self._settings.evaluation.use_gate:
             await training.score(candidate, training.validation, "validation")
             training.history.add(candidate, current, "", list(shown.values()), self._optimizer.take_fallbacks())
