@@ -19,11 +19,14 @@ from pytest_skillopt.evidence.similarity import Similarity, edit_text, item_text
 from pytest_skillopt.suites.splits import is_runnable
 from pytest_skillopt.training.candidates import Candidate, Change
 from pytest_skillopt.training.context import OutOfRollouts, Training
+from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.work import MOST_SWEPT, last_pass_work
 
 #: The items on which a change is tried: those that it most likely fixed, and those that it most likely broke.
 PROBES = 3
-#: Each pass scores one shorter skill on train and then, if it loses nothing there, on validation.
+#: The train items that are scored between two decisions.
+SWEPT_AT_ONCE = 8
+#: Each pass scores one shorter skill on validation.
 PASSES = 4
 #: The changes that are looked at, the latest first. Earlier ones stay.
 MOST_CHANGES = 32
@@ -78,18 +81,17 @@ class LastPass:
         groups = _groups(candidate.changes)[-MOST_CHANGES:]
         unwanted = await gather(self._is_unwanted(candidate, group) for group in groups)
         dropping = [group for group, drop in zip(groups, unwanted, strict=True) if drop and len(groups) > 1]
+        dropping = dropping and await self._spared_by_train(candidate, dropping)
         tried = set()
         for _ in range(PASSES):
-            shorter = candidate.without(_flat(dropping), "last pass")
-            if not dropping or shorter is None or not self._training.guards.fits(shorter.skill):
+            if not (shorter := self._without(candidate, dropping)):
                 break
-            lost = await self._lost_train_items(candidate, shorter, dropping)
-            restored = [] if lost else await self._savers(candidate, shorter, dropping)
-            if not (lost or restored):
+            restored = await self._savers(candidate, shorter, dropping)
+            if not restored:
                 tried.add(shorter.key)
                 self._table.admit(shorter)
                 lost = await self._lost_items(candidate, shorter)
-            restored += await self._restore(candidate, dropping, lost, len(dropping))
+                restored = await self._restore(candidate, dropping, lost, len(dropping))
             if not restored and self._settings.use_blame:
                 # A good change looks useless while a harmful one overrules it.
                 failing = self._most_alike(shorter, _flat(dropping), self._table.failing(shorter))
@@ -105,8 +107,8 @@ class LastPass:
         return best.key in tried
 
     async def _is_unwanted(self, candidate: Candidate, group: Group) -> bool:
-        shorter, draw = candidate.without(group), self._training.draw
-        if shorter is None or not self._training.guards.fits(shorter.skill):
+        shorter, draw = self._without(candidate, [group]), self._training.draw
+        if shorter is None:
             return False
         harmed = 0
         if self._settings.use_blame:
@@ -139,24 +141,38 @@ class LastPass:
         similarity = Similarity([outcome_text(outcome) for outcome in outcomes])
         return [items[index] for index in similarity.ranked(_text(changes))]
 
-    async def _lost_train_items(
-        self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Group]
-    ) -> list[Item]:
-        """Validation may lack a topic that train has. Of a large split, those most like the changes are tried."""
-        training, deciding = self._training, {item.id for item in self._table.deciding}
-        items = [item for item in training.train if item.id not in deciding and is_runnable(item)]
-        text = _text(_flat(dropping))
-        items = [items[index] for index in Similarity(list(map(item_text, items))).ranked(text)[:MOST_SWEPT]]
-        await training.score(shorter, items, "last pass")
-        missed = [item for item in items if self._table.value(shorter, item) != 1]
+    async def _spared_by_train(self, candidate: Candidate, dropping: list[Group]) -> list[Group]:
+        """Those that train does without, since validation may lack a topic. Of a large split, the most alike are tried.
 
-        async def is_lost(item: Item) -> bool:
-            if not await passes(training.draw, candidate, item):
-                return False
-            # An item that cannot be scored has not shown that it does without them.
-            return self._table.value(shorter, item) is None or await fails(training.draw, shorter, item, STRICT_MARGIN)
+        Each item is tried once. A change returns as soon as it is missed, so its other items need no repeats.
+        """
+        deciding = {item.id for item in self._table.deciding}
+        items = [item for item in self._training.train if item.id not in deciding and is_runnable(item)]
+        ranked = Similarity(list(map(item_text, items))).ranked(_text(_flat(dropping)))
+        unmended = []
+        for batch in chunks([items[index] for index in ranked[:MOST_SWEPT]], SWEPT_AT_ONCE):
+            if not (shorter := self._without(candidate, dropping)):
+                break
+            await self._training.score(shorter, batch, "last pass")
+            for item in batch:
+                if self._table.value(shorter, item) != 1 and await self._is_lost(item, candidate, dropping):
+                    restored = await self._restore(candidate, dropping, [item], len(dropping))
+                    dropping = [group for group in dropping if group not in restored]
+                    unmended += [] if restored else [item]
+        # A change that returned for a later item may have mended these too.
+        return [] if any(await gather(self._is_lost(item, candidate, dropping) for item in unmended)) else dropping
 
-        return [item for item, lost in zip(missed, await gather(map(is_lost, missed)), strict=True) if lost]
+    async def _is_lost(self, item: Item, candidate: Candidate, dropping: Sequence[Group]) -> bool:
+        shorter, draw = self._without(candidate, dropping), self._training.draw
+        if not shorter or (await draw(shorter, item, 0)).hard or not await passes(draw, candidate, item):
+            return False
+        # An item that cannot be scored has not shown that it does without them.
+        return self._table.value(shorter, item) is None or await fails(draw, shorter, item, STRICT_MARGIN)
+
+    def _without(self, candidate: Candidate, groups: Sequence[Group]) -> Candidate | None:
+        """None if there is nothing to take out, or what is left is no skill that the guards allow."""
+        shorter = candidate.without(_flat(groups), "last pass") if groups else None
+        return shorter if shorter and self._training.guards.fits(shorter.skill) else None
 
     async def _savers(self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Group]) -> list[Group]:
         """Score the shorter skill, and find the changes without which an item keeps taking more."""
