@@ -5,9 +5,7 @@ It only adds rows to the score table. A shorter skill is exported if the table t
 
 from __future__ import annotations
 
-import posixpath
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -32,9 +30,6 @@ PASSES = 4
 MOST_CHANGES = 32
 #: For a pass over a whole split. Among dozens of items, one may fail a few times running by chance.
 STRICT_MARGIN = MARGIN + 2
-
-#: Changes that stand or fall together.
-Group = tuple[Change, ...]
 
 
 class LastPass:
@@ -78,9 +73,9 @@ class LastPass:
         if len(candidate.changes) < 2:
             return False
         holder = self._training.best
-        groups = _groups(candidate.changes)[-MOST_CHANGES:]
-        unwanted = await gather(self._is_unwanted(candidate, group) for group in groups)
-        dropping = [group for group, drop in zip(groups, unwanted, strict=True) if drop and len(groups) > 1]
+        changes = candidate.changes[-MOST_CHANGES:]
+        unwanted = await gather(self._is_unwanted(candidate, change) for change in changes)
+        dropping = [change for change, drop in zip(changes, unwanted, strict=True) if drop]
         dropping = dropping and await self._spared_by_train(candidate, dropping)
         tried = set()
         for _ in range(PASSES):
@@ -94,11 +89,11 @@ class LastPass:
                 restored = await self._restore(candidate, dropping, lost, len(dropping))
             if not restored and self._settings.use_blame:
                 # A good change looks useless while a harmful one overrules it.
-                failing = self._most_alike(shorter, _flat(dropping), self._table.failing(shorter))
+                failing = self._most_alike(shorter, dropping, self._table.failing(shorter))
                 restored = await self._restore(candidate, dropping, failing[:PROBES], PROBES)
             if not restored:
                 break
-            dropping = [group for group in dropping if group not in restored]
+            dropping = [change for change in dropping if change not in restored]
         best = self._training.best
         # A loser may shrink back to the skill that it lost to, which is no step.
         if best.key in tried and best.key != holder.key:
@@ -106,49 +101,49 @@ class LastPass:
             self._training.history.add_last_pass(best, candidate)
         return best.key in tried
 
-    async def _is_unwanted(self, candidate: Candidate, group: Group) -> bool:
-        shorter, draw = self._without(candidate, [group]), self._training.draw
+    async def _is_unwanted(self, candidate: Candidate, change: Change) -> bool:
+        shorter, draw = self._without(candidate, [change]), self._training.draw
         if shorter is None:
             return False
         harmed = 0
         if self._settings.use_blame:
-            for item in self._broken_since(candidate, group)[:PROBES]:
+            for item in self._broken_since(candidate, change)[:PROBES]:
                 if await fails(draw, candidate, item):
                     harmed += await confirm(draw, shorter, candidate, item)
         if not (harmed or self._settings.use_shrink):
             return False
         needed = []
-        for item in self._likeliest_fixed(candidate, group)[:PROBES]:
+        for item in self._likeliest_fixed(candidate, change)[:PROBES]:
             if await confirm(draw, candidate, shorter, item):
                 needed.append(item.id)
             if len(needed) > harmed:
-                self.needed_by |= {change.edit: list(needed) for change in group}
+                self.needed_by[change.edit] = needed
                 return False
         return True
 
-    def _broken_since(self, candidate: Candidate, group: Group) -> list[Item]:
+    def _broken_since(self, candidate: Candidate, change: Change) -> list[Item]:
         """Items that fail now, and were not known to fail before the change."""
-        failing = [item for item in self._table.failing(candidate) if self._table.value(group[0].before, item) == 1]
-        return self._most_alike(candidate, group, failing)
+        failing = [item for item in self._table.failing(candidate) if self._table.value(change.before, item) == 1]
+        return self._most_alike(candidate, [change], failing)
 
-    def _likeliest_fixed(self, candidate: Candidate, group: Group) -> list[Item]:
+    def _likeliest_fixed(self, candidate: Candidate, change: Change) -> list[Item]:
         """Items that pass now, and were not known to pass before the change."""
-        fixed = [item for item in self._table.passing(candidate) if self._table.value(group[0].before, item) != 1]
-        return self._most_alike(candidate, group, fixed)
+        fixed = [item for item in self._table.passing(candidate) if self._table.value(change.before, item) != 1]
+        return self._most_alike(candidate, [change], fixed)
 
     def _most_alike(self, candidate: Candidate, changes: Sequence[Change], items: Sequence[Item]) -> list[Item]:
         outcomes = self._table.scores(candidate, items).values()
         similarity = Similarity([outcome_text(outcome) for outcome in outcomes])
         return [items[index] for index in similarity.ranked(_text(changes))]
 
-    async def _spared_by_train(self, candidate: Candidate, dropping: list[Group]) -> list[Group]:
+    async def _spared_by_train(self, candidate: Candidate, dropping: list[Change]) -> list[Change]:
         """Those that train does without, since validation may lack a topic. Of a large split, the most alike are tried.
 
         Each item is tried once. A change returns as soon as it is missed, so its other items need no repeats.
         """
         deciding = {item.id for item in self._table.deciding}
         items = [item for item in self._training.train if item.id not in deciding and is_runnable(item)]
-        ranked = Similarity(list(map(item_text, items))).ranked(_text(_flat(dropping)))
+        ranked = Similarity(list(map(item_text, items))).ranked(_text(dropping))
         unmended = []
         for batch in chunks([items[index] for index in ranked[:MOST_SWEPT]], SWEPT_AT_ONCE):
             if not (shorter := self._without(candidate, dropping)):
@@ -157,38 +152,40 @@ class LastPass:
             for item in batch:
                 if self._table.value(shorter, item) != 1 and await self._is_lost(item, candidate, dropping):
                     restored = await self._restore(candidate, dropping, [item], len(dropping))
-                    dropping = [group for group in dropping if group not in restored]
+                    dropping = [change for change in dropping if change not in restored]
                     unmended += [] if restored else [item]
         # A change that returned for a later item may have mended these too.
         return [] if any(await gather(self._is_lost(item, candidate, dropping) for item in unmended)) else dropping
 
-    async def _is_lost(self, item: Item, candidate: Candidate, dropping: Sequence[Group]) -> bool:
+    async def _is_lost(self, item: Item, candidate: Candidate, dropping: Sequence[Change]) -> bool:
         shorter, draw = self._without(candidate, dropping), self._training.draw
         if not shorter or (await draw(shorter, item, 0)).hard or not await passes(draw, candidate, item):
             return False
         # An item that cannot be scored has not shown that it does without them.
         return self._table.value(shorter, item) is None or await fails(draw, shorter, item, STRICT_MARGIN)
 
-    def _without(self, candidate: Candidate, groups: Sequence[Group]) -> Candidate | None:
+    def _without(self, candidate: Candidate, changes: Sequence[Change]) -> Candidate | None:
         """None if there is nothing to take out, or what is left is no skill that the guards allow."""
-        shorter = candidate.without(_flat(groups), "last pass") if groups else None
+        shorter = candidate.without(changes, "last pass") if changes else None
         return shorter if shorter and self._training.guards.fits(shorter.skill) else None
 
-    async def _savers(self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Group]) -> list[Group]:
+    async def _savers(self, candidate: Candidate, shorter: Candidate, dropping: Sequence[Change]) -> list[Change]:
         """Score the shorter skill, and find the changes without which an item keeps taking more."""
         training, table = self._training, self._table
         await training.score(shorter, training.validation, "last pass")
         items = {item.id: item for item in (*training.validation, *training.train)}
         savings = {key: table.saving(candidate, shorter, [item]) for key, item in items.items()}
         dearest = sorted((key for key in items if savings[key].cheaper), key=lambda key: -savings[key].share)
-        savers = []
+        savers: list[Change] = []
         for item in [items[key] for key in dearest[:PROBES]]:
             # Its first run chose the item, and so proves nothing.
             if await self._keeps_saving(candidate, shorter, item, MARGIN + 1):
-                for group in dropping:
-                    without = None if group in savers else candidate.without(group)
-                    if without and await self._keeps_saving(candidate, without, item, MARGIN):
-                        savers.append(group)
+                # Each goes with those before it, so of two that save the same steps, one stays.
+                spare: list[Change] = []
+                for change in [change for change in dropping if change not in savers]:
+                    if without := self._without(candidate, [*spare, change]):
+                        saves = await self._keeps_saving(candidate, without, item, MARGIN)
+                        (savers if saves else spare).append(change)
         return savers
 
     async def _keeps_saving(self, longer: Candidate, shorter: Candidate, item: Item, repeats: int) -> bool:
@@ -212,43 +209,21 @@ class LastPass:
         return [item for item, lost in zip(flipped, confirmed, strict=True) if lost]
 
     async def _restore(
-        self, candidate: Candidate, dropping: Sequence[Group], lost: Sequence[Item], most: int
-    ) -> list[Group]:
+        self, candidate: Candidate, dropping: Sequence[Change], lost: Sequence[Item], most: int
+    ) -> list[Change]:
         """For each item, the first of the `most` likeliest changes whose return mends it."""
-        similarity = Similarity([_text(group) for group in dropping])
-        without_all = candidate.without(_flat(dropping)) or candidate
-        restored: list[Group] = []
+        similarity = Similarity([edit_text(change.edit) for change in dropping])
+        without_all = candidate.without(dropping) or candidate
+        restored: list[Change] = []
         for item in lost:
             suspects = [dropping[index] for index in similarity.ranked(item_text(item))]
-            for group in dict.fromkeys([*restored, *suspects[:most]]):
-                longer = candidate.without(_flat(other for other in dropping if other is not group))
+            for change in dict.fromkeys([*restored, *suspects[:most]]):
+                longer = candidate.without([other for other in dropping if other is not change])
                 if longer and await _mends(self._training.draw, longer, without_all, item):
-                    for change in group:
-                        self.needed_by.setdefault(change.edit, []).append(item.id)
-                    restored.append(group)
+                    self.needed_by.setdefault(change.edit, []).append(item.id)
+                    restored.append(change)
                     break
         return restored
-
-
-def _groups(changes: Sequence[Change]) -> list[Group]:
-    """A file that is created or removed goes with the changes that edit it or name it. Any other change is alone."""
-    groups: list[Group] = [(change,) for change in changes]
-    for file in [change.edit.file for change in changes if change.edit.op in ("create", "remove")]:
-        linked = [group for group in groups if any(_links_to(file, change.edit) for change in group)]
-        members = _flat(linked)
-        groups = [group for group in groups if group not in linked]
-        groups.append(tuple(change for change in changes if change in members))
-    return sorted(groups, key=lambda group: changes.index(group[0]))
-
-
-def _links_to(file: str, edit: Edit) -> bool:
-    name = posixpath.basename(file)
-    module = rf"|(?:import|from|-m) +[\w.]*\b{re.escape(name[:-3])}\b" if name.endswith(".py") else ""
-    return edit.file == file or bool(re.search(rf"(?<![\w-]){re.escape(name)}\b{module}", edit_text(edit)))
-
-
-def _flat(groups: Iterable[Group]) -> list[Change]:
-    return [change for group in groups for change in group]
 
 
 def _text(changes: Sequence[Change]) -> str:

@@ -7,8 +7,6 @@ import pytest
 
 from pytest_skillopt import Edit, Provider, Reply, Search, load_run, promote
 from pytest_skillopt.report import render, summary
-from pytest_skillopt.training.candidates import Change
-from pytest_skillopt.training.shrink import _groups
 from tests.support import hidden_rules, shop
 from tests.support.decisions import decision
 from tests.support.hidden_rules import TOPICS, rule
@@ -142,17 +140,10 @@ def test_the_last_pass_keeps_an_edit_that_only_saves(tmp_path, saves_on):
     assert trained.skill == f"{KNOWS_MOST}{QUICK}\n{rule('repairs')}\n"
 
 
-def test_a_file_stands_or_falls_with_the_edits_that_name_it():
-    edits = [
-        Edit("append", content="Run `python scripts/sum.py`."),
-        Edit("append", content="Check the sum with checksum.py."),
-        Edit("create", content="from lib import add", file="scripts/sum.py"),
-        Edit("create", content="def add(): ...", file="scripts/lib.py"),
-        Edit("remove", file="old.md"),
-        Edit("delete", "See [this](old.md)."),
-    ]
-    groups = _groups([Change(edit, None, "") for edit in edits])
-    assert [[edits.index(change.edit) for change in group] for group in groups] == [[0, 2, 3], [1], [4, 5]]
+def test_the_last_pass_keeps_one_of_two_edits_that_save_the_same(tmp_path):
+    edits = [f"{QUICK} Always.", QUICK, rule("repairs")]
+    trained = run(tmp_path, costing(quick_on("parcels")), [edits], skill=KNOWS_MOST)
+    assert [edit["content"] for edit in trained.result["edits"]] == edits[1:]
 
 
 @pytest.mark.parametrize(
@@ -197,3 +188,11 @@ def test_a_small_suites_saving_must_hold_on_its_variations(tmp_path, saves_on, g
     found = decision(train(suite, reply, "train.search=mine", searches={"mine": Races([[QUICK]])}))
     assert reason in found.reason
     assert found.ship == ("unsure" if saves_on or "torn" in gives_up_on else "yes")
+
+
+@pytest.mark.parametrize("text", [QUICK, "Smile."], ids=["saves", "idle"])
+def test_the_last_pass_keeps_or_drops_a_new_file_with_its_link(tmp_path, text):
+    edits = [Edit("create", content=text, file="references/how.md"), "- See references/how.md.", "- Nod."]
+    trained = run(tmp_path, SAVES, [[*edits, rule("repairs")]], skill=KNOWS_MOST)
+    removed = [edit["content"] for edit in trained.result["removed"]]
+    assert removed == (["- Nod."] if text == QUICK else [text, *edits[1:]])
