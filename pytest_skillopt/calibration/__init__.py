@@ -2,8 +2,9 @@
 
 from pytest_skillopt.calibration.improving import FEWEST_LABELS
 from pytest_skillopt.calibration.job import Calibration, calibrate
-from pytest_skillopt.calibration.labels import LABELS_FILE, Case, add_label, read_labels
-from pytest_skillopt.calibration.picking import TO_MARK, pick, rubrics_of, unmarked
+from pytest_skillopt.calibration.labels import LABELS_FILE, Case, add_label, read_labels, remove_label
+from pytest_skillopt.calibration.picking import TO_MARK, pick
+from pytest_skillopt.calibration.stored import StoredAnswers, rubrics_of
 
 __all__ = [
     "FEWEST_LABELS",
@@ -11,10 +12,11 @@ __all__ = [
     "TO_MARK",
     "Calibration",
     "Case",
+    "StoredAnswers",
     "add_label",
     "calibrate",
     "pick",
     "read_labels",
+    "remove_label",
     "rubrics_of",
-    "unmarked",
 ]

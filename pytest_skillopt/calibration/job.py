@@ -11,6 +11,7 @@ from pytest_skillopt.calibration import wording
 from pytest_skillopt.calibration.improving import improve, split_labels
 from pytest_skillopt.calibration.labels import Label
 from pytest_skillopt.calibration.measuring import agreeing, figures, measure
+from pytest_skillopt.calibration.stored import StoredAnswers
 from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
@@ -74,7 +75,11 @@ def _graders(asked: Calibration) -> list[Settings]:
     own = settings.model.grader or settings.model.optimizer or settings.model.target
     names = list(dict.fromkeys(asked.graders)) or [own]
     if not names[0]:
-        raise InputError("no grader is set. Pass --grader PROVIDER:MODEL, or set model.grader in skillopt.yaml.")
+        stored = StoredAnswers(asked.suite, asked.output)
+        latest = f" For the latest run's: {stored.calibrate_command()}" if stored.latest else ""
+        raise InputError(
+            f"no grader is set. Pass --grader PROVIDER:MODEL, or set model.grader in skillopt.yaml.{latest}"
+        )
     if strays := prices.keys() - set(names):
         raise InputError(f"--price names {min(strays)}, which is no --grader. Spell them alike.")
     graders = []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_skillopt.core.atomic import write_atomically
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import digest
 from pytest_skillopt.core.types import Place, Rollout
 from pytest_skillopt.formats import values
@@ -106,7 +107,25 @@ def _label(entry: Any, place: Place) -> Label:
 
 
 def add_label(folder: Path, case: Case, *, passed: bool) -> None:
-    path = folder / LABELS_FILE
-    earlier = read_text(confined(LABELS_FILE, folder, project_root(folder), str(folder))) if path.exists() else ""
-    line = json.dumps({**case.fields(), "passed": passed}, ensure_ascii=False)
-    write_atomically(path, f"{earlier.rstrip()}\n{line}\n".lstrip("\n"))
+    write_atomically(folder / LABELS_FILE, f"{_text(folder).rstrip()}\n{_line(case, passed)}\n".lstrip("\n"))
+
+
+def remove_label(folder: Path, case: Case, *, passed: bool) -> None:
+    """Takes out the line that `add_label` wrote, and never one that has been edited since."""
+    path, lines, line = folder / LABELS_FILE, _text(folder).split("\n"), _line(case, passed)
+    kept = [other for other in lines if other.strip() != line]
+    if kept == lines:
+        raise InputError(f"that label has since been changed in {path}. Correct it there.")
+    if any(map(str.strip, kept)):
+        write_atomically(path, "\n".join(kept))
+    else:
+        path.unlink()
+
+
+def _line(case: Case, passed: bool) -> str:
+    return json.dumps({**case.fields(), "passed": passed}, ensure_ascii=False)
+
+
+def _text(folder: Path) -> str:
+    exists = (folder / LABELS_FILE).exists()
+    return read_text(confined(LABELS_FILE, folder, project_root(folder), str(folder))) if exists else ""

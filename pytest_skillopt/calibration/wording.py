@@ -20,11 +20,13 @@ def _agreement(record: Record) -> str:
     return agreement_words(Measured.model_validate(record))
 
 
+def agreement_line(record: Record) -> str:
+    line = f"{record['grader']} agrees with {_agreement(record)}."
+    return f"{line} The grader was scripted, so this proves the mechanics only." if record["scripted"] else line
+
+
 def measured_lines(record: Record) -> list[str]:
-    lines = [f"{record['grader']} agrees with {_agreement(record)}."]
-    if record["scripted"]:
-        lines.append("The grader was scripted, so this proves the mechanics only.")
-    return [*lines, "", *_rubric_table(record["rubrics"]), *_disagreements(record["disagreements"])]
+    return [agreement_line(record), "", *_rubric_table(record["rubrics"]), *_disagreements(record["disagreements"])]
 
 
 def _figures(record: Record) -> str:

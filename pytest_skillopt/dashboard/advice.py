@@ -16,6 +16,9 @@ _FIELDS = {
 }
 _FLAG = re.compile("|".join(_FIELDS))
 _CHOICE = re.compile(r"^  --skillopt-target ", re.MULTILINE)
+#: The form takes no address.
+_WITH_ADDRESS = re.compile(r"(compatible:MODEL)@URL(?:, such as \S+?(?=\.?$))?", re.MULTILINE)
+_ADDRESS = "For compatible:MODEL, set model.base_url in the suite's skillopt.yaml to the server's address."
 _ABOUT_A_KEY = re.compile("rejected the key|needs a key|characters that no key has")
 _NEW_KEY = (
     "Jobs get their keys from the terminal in which the dashboard was started: set the key there, and start "
@@ -27,6 +30,8 @@ def for_the_page(message: str) -> str:
     """A command's message, with the page's fields named in the place of its flags."""
     text = _CHOICE.sub("  ", message).replace("or pass one of:", "or type one of these under Target model:")
     text = _FLAG.sub(lambda flag: f'"{_FIELDS[flag[0]]}"', text)
+    if _WITH_ADDRESS.search(text):
+        text = _WITH_ADDRESS.sub(r"\1", text.replace("@URL  ", "      ")).rstrip() + f"\n{_ADDRESS}"
     return f"{text.rstrip()}\n{_NEW_KEY}" if _ABOUT_A_KEY.search(text) else text
 
 

@@ -15,12 +15,14 @@ from flask.typing import ResponseReturnValue
 from waitress.server import create_server
 from werkzeug.exceptions import HTTPException
 
-from pytest_skillopt.core.errors import InputError, StopReason
+from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import from_here, printable, redact
-from pytest_skillopt.dashboard import advice, arguments
+from pytest_skillopt.dashboard import arguments, promoting
 from pytest_skillopt.dashboard.jobs import Jobs
+from pytest_skillopt.dashboard.marks import Marks
+from pytest_skillopt.dashboard.next_steps import next_steps
 from pytest_skillopt.dashboard.runs import DAMAGE, ConfinedRun, Runs
-from pytest_skillopt.dashboard.suites import Marks, Suites
+from pytest_skillopt.dashboard.suites import Suites
 from pytest_skillopt.jobs.live import ask_to_stop
 from pytest_skillopt.plugin.registry import load_registry, project_config
 from pytest_skillopt.report import run_page
@@ -68,12 +70,16 @@ def create_app(suites: Suites, runs: Runs, token: str) -> Flask:
         "/api/suites": suites.listing,
         "/api/runs": runs.listing,
         "/api/runs/<path:name>": routes.run,
+        "/api/next/<path:name>": routes.next,
+        "/api/promote/<path:name>": routes.preview,
         "/api/jobs/<int:number>": routes.jobs.state,
-        "/api/marks": lambda: routes.marks.batch(request.args.get("suite", "")),
+        "/api/marks": lambda: routes.marks.batch(request.args.get("suite", ""), request.args.getlist("skipped")),
     }
     for rule, view in pages.items():
         app.add_url_rule(rule, rule, view)
     app.post("/api/marks")(routes.mark)
+    app.post("/api/undo")(routes.undo)
+    app.post("/api/promote/<path:name>")(routes.promote)
     app.post("/api/jobs")(routes.start)
     app.post("/api/stop/<path:name>")(routes.stop)
     app.post("/api/resume/<path:name>")(routes.resume)
@@ -127,8 +133,10 @@ class _Routes:
         return self._runs.by_id().get(name) or abort(404, "There is no such run.")
 
     def mark(self) -> ResponseReturnValue:
-        self.marks.add(_choices())
-        return {}
+        return self.marks.add(_choices())
+
+    def undo(self) -> ResponseReturnValue:
+        return self.marks.undo(_choices())
 
     def report(self, name: str) -> ResponseReturnValue:
         # Rendered afresh: a stored page may have come with a cloned repository, and could read the token.
@@ -138,16 +146,34 @@ class _Routes:
         return run_page(load_run(run), served=True), {"Content-Security-Policy": policy}
 
     def run(self, name: str) -> ResponseReturnValue:
-        detail = self._runs.detail(run := self._run(name))
-        if detail["status"] in ("stopped", "failed", "killed"):
-            flags = arguments.recorded_flags(run)[0]
-            detail["budget"] = {key: value for key, value in vars(flags).items() if key.startswith("max_")}
-            # One that was killed has no record.
-            detail["next"] = advice.next_step(load_run(run).stop_reason if run.has(RESULT) else StopReason.INTERRUPTED)
-        return detail
+        return self._runs.detail(self._run(name))
+
+    def next(self, name: str) -> ResponseReturnValue:
+        run = self._run(name)
+        return [] if self._runs.is_running(run) else next_steps(run, self._suites, self._runs)
+
+    def preview(self, name: str) -> ResponseReturnValue:
+        return promoting.preview(promoting.promotion_for(self._run(name), self._suites))
+
+    def promote(self, name: str) -> ResponseReturnValue:
+        promoting.promote(self._run(name), self._suites, _choices().get("shown"))
+        return {}
 
     def start(self) -> ResponseReturnValue:
-        return {"job": self.jobs.start(arguments.for_new_job(_choices(), self._suites, self._runs))}
+        choices = _choices()
+        command = arguments.for_new_job(choices, self._suites, self._runs)
+        # The very same job is refused, so there is nothing to ask.
+        is_settled = choices.get("dry_run") or choices.get("new_run") is True or command in self.jobs.running()
+        if not is_settled and self._is_busy(choices["suite"]):
+            abort(409, f"A job on {choices['suite']} is still running. A second one pays for its own calls.")
+        return {"job": self.jobs.start(command)}
+
+    def _is_busy(self, suite: str) -> bool:
+        """A job of ours may have no run yet, and a terminal's run is no job of ours."""
+        folder = str(self._suites.folders()[suite])
+        if any(folder in job and "--skillopt-dry-run" not in job for job in self.jobs.running()):
+            return True
+        return any(run["status"] == "running" and run["suite_id"] == suite for run in self._runs.listing())
 
     def stop(self, name: str) -> ResponseReturnValue:
         if not self._runs.is_running(run := self._run(name)):

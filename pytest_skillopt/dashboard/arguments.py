@@ -40,8 +40,8 @@ Choices = Mapping[str, Any]
 
 def for_new_job(choices: Choices, suites: Suites, runs: Runs) -> list[str]:
     suite = _among(suites.folders(), choices.get("suite"), "suite")
-    settings = [f"model.{role}={choices[role]}" for role in ROLES if choices.get(role)]
-    if _among({"train": True, "eval": False}, choices.get("mode"), "job"):
+    settings = [f"model.{role}={name}" for role in ROLES if (name := _typed_model(choices.get(role)))]
+    if _among({"train": True, "eval": False, "coverage": False}, choices.get("mode"), "job"):
         job = ["--skillopt-train"]
         if search := choices.get("search"):
             _among(suites.registry.searches, search, "search")
@@ -53,8 +53,15 @@ def for_new_job(choices: Choices, suites: Suites, runs: Runs) -> list[str]:
     else:
         source = choices.get("skill")
         job = [f"--skillopt-eval={_best_of(_among(runs.by_id(), source, 'run')) if source else suite}"]
+        job += ["--skillopt-cov"] if choices["mode"] == "coverage" else []
     dry_run = ["--skillopt-dry-run"] if choices.get("dry_run") else []
     return [*job, str(suite), *_settings(suites, suite, settings), *_limits(choices), *dry_run]
+
+
+def _typed_model(typed: object) -> str:
+    """As the command line reads it, whatever the spaces around its parts and the provider's case."""
+    provider, colon, name = str(typed or "").partition(":")
+    return f"{provider.strip().lower()}{colon}{name.strip()}"
 
 
 def for_resuming(run: ConfinedRun, choices: Choices, suites: Suites, runs: Runs) -> list[str]:
@@ -87,7 +94,7 @@ def recorded_flags(run: ConfinedRun) -> tuple[argparse.Namespace, list[str]]:
     # The manifest has these as overrides and paths, or they change no result.
     for name in (*map(_flag, (*ROLES, "set", "eval", "output")), "-n", "--tb", "--color"):
         parser.add_argument(name)
-    for name in ("--skillopt-train", "-q", "-v"):
+    for name in ("--skillopt-train", "--skillopt-cov", "-q", "-v"):
         parser.add_argument(name, action="count")
     try:
         flags, rest = parser.parse_known_args(load_manifest(run).command[1:])

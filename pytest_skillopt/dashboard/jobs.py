@@ -39,7 +39,7 @@ class Jobs:
 
     def start(self, arguments: Sequence[str]) -> int:
         with self._starting:
-            running = [job.arguments for job in self._jobs.values() if job.process.poll() is None]
+            running = self.running()
             if arguments in running:
                 raise InputError("that very job is running already.")
             if len(running) >= MOST_AT_ONCE:
@@ -58,6 +58,10 @@ class Jobs:
                 )
             self._jobs[number] = _Job(arguments, process, printed)
         return number
+
+    def running(self) -> list[Sequence[str]]:
+        """The arguments of each job that has not ended."""
+        return [job.arguments for job in list(self._jobs.values()) if job.process.poll() is None]
 
     def state(self, number: int) -> dict[str, Any]:
         """Its run once it has one. A dry run or a refused command has only what it printed."""

@@ -9,10 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pytest_skillopt.core.calls import Usage
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import relative
 from pytest_skillopt.core.results import Score
-from pytest_skillopt.core.text import printable
+from pytest_skillopt.core.text import count, printable
 from pytest_skillopt.dashboard.advice import for_the_page
 from pytest_skillopt.jobs.live import LIVE, LOG, earlier_usage
 from pytest_skillopt.report import coverage, evaluation, pruning, wording
@@ -45,6 +46,10 @@ class ConfinedRun(RunFolder):
 
     def holds(self, name: str) -> bool:
         return (self.path / name).resolve().is_relative_to(self.path.resolve())
+
+    def backups(self) -> list[Path]:
+        """One for each time that it was promoted, oldest first."""
+        return sorted(self.path.glob("backups/*")) if self.holds("backups") else []
 
     def has(self, name: str) -> bool:
         return self.holds(name) and super().has(name)
@@ -117,20 +122,31 @@ class Runs:
         if brief["status"] != "running":
             states = {key: "queued" if state == "running" else state for key, state in states.items()}
         usage = earlier_usage(run)
+        unanswered = sum(used.unanswered for used in usage.values())
         shown = set(sorted(states, key=lambda key: states[key] not in _NOTABLE)[:MOST_ITEMS])
         return {
             **brief,
-            "message": for_the_page(printable(record.message)) if record else "",
+            "message": for_the_page(printable(record.message if record else _failures(live, usage))),
+            "coverage": coverage.headline(record.coverage) if record and record.coverage else "",
+            "promotions": len(run.backups()),
             "decision": record.decision.as_json() if record else None,
             "has_report": bool(record),
             "phase": live.get("phase", ""),
             "best": _best(live),
             "items_of": _WHOSE_ITEMS.get(live.get("items_of", ""), live.get("items_of", "")),
             "spent": f"{wording.total_calls(usage)}, {wording.total_cost(usage)}",
+            "unanswered": wording.unanswered(unanswered) if unanswered else "",
             "counts": Counter(states.values()),
             "items": [(printable(key), state) for key, state in states.items() if key in shown],
             "log": printable("\n".join(run.text(LOG).split("\n")[-MOST_LOG_LINES:])),
         }
+
+
+def _failures(live: Mapping[str, Any], usage: Mapping[str, Usage]) -> str:
+    if not (error := live.get("last_error")):
+        return ""
+    failed = count(sum(used.failed for used in usage.values()), "call")
+    return f"{failed} failed so far, and each is tried a few times more. In the last, {error}"
 
 
 def _best(live: Mapping[str, Any]) -> str:

@@ -8,7 +8,8 @@ import pytest
 
 import pytest_skillopt
 from pytest_skillopt.calibration.labels import Case, read_labels
-from pytest_skillopt.calibration.picking import Graded, pick
+from pytest_skillopt.calibration.picking import pick
+from pytest_skillopt.calibration.stored import Graded
 from pytest_skillopt.cli.main import main
 from tests.support.project import write_suite
 

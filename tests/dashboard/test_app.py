@@ -122,7 +122,7 @@ def test_resuming_rebuilds_the_command_from_checked_parts(board):
     command = ["other-program", "--skillopt-train", "x", "--skillopt-max-calls", "90", "--skillopt-no-cache", "-n2"]
     command += ["-qq", "--color=no", "--skillopt-output=outputs", "--skillopt-set=train.seed=7"]
     board.stopped_run(command=command, overrides=["train.seed=7"])
-    assert board.ask("/api/runs/desk/1-train").json["budget"]["max_calls"] == "90"
+    assert board.ask("/api/next/desk/1-train").json[0]["given"]["max_calls"] == "90"
     assert board.ask("/api/resume/desk/1-train", {"max_calls": "200"}).status_code == 200
     flags = ["--skillopt-set=train.seed=7", "--skillopt-max-calls=200", "--skillopt-no-cache"]
     assert board.started == [["--skillopt-train", str(board.suite), *flags]]
@@ -225,6 +225,42 @@ def test_advice_names_the_fields_of_the_page():
         model_spec("target", Settings())
     assert "--skillopt" not in for_the_page(str(refusal.value))
     assert for_the_page("--skillopt-max-calls 3 is too small.") == '"Most calls" 3 is too small.'
+
+
+def test_a_run_on_the_suite_from_a_terminal_makes_start_ask_but_not_estimate(board):
+    run = board.stopped_run()
+    (run.path / "result.json").unlink()
+    assert run.claim()
+    asked = [board.ask("/api/jobs", {**JOB, **more}) for more in ({}, {"dry_run": "yes"}, {"new_run": True})]
+    run.release()
+    assert ([one.status_code for one in asked], len(board.started)) == ([409, 200, 200], 2)
+
+
+def test_what_the_dashboard_cannot_start_is_given_as_a_command(board):
+    command = ["pytest", "--skillopt-train", "--skillopt-allow-exec"]
+    run = board.stopped_run(command=command)
+    resuming = board.ask("/api/next/desk/1-train").json[0]
+    assert (resuming["action"], resuming["command"]) == ("", " ".join(command))
+    run.write_json("result.json", {**run.json("result.json"), "status": "completed"})
+    assert board.ask("/api/next/desk/1-train").json[-1]["command"] == (
+        "pytest --skillopt-eval=outputs/desk/1-train/best_skill.md suites/desk --skillopt-cov --skillopt-allow-exec"
+    )
+
+
+@pytest.mark.parametrize("trouble", ["", "unproven", "unseen", "other file", "link"])
+def test_only_a_shown_and_proven_skill_replaces_only_a_listed_suites_own(board, tmp_path, trouble):
+    skill, other = board.suite / "SKILL.md", tmp_path / "notes.md"
+    first = skill.read_text()
+    other.write_text(first)
+    facts = {"unproven": {"test": ("pf", "fp")}, "other file": {"skill_path": "../../../notes.md"}}.get(trouble, {})
+    run = board.stopped_run(skills=(first, f"{first}Be brief.\n"), **facts)
+    run.write("best_skill.md", f"{first}Be brief.\n")
+    if trouble == "link":
+        (run.path / "backups").symlink_to(tmp_path)
+    shown = (board.ask("/api/promote/desk/1-train").json or {}) if trouble != "unseen" else {}
+    answer = board.ask("/api/promote/desk/1-train", {"shown": shown.get("shown"), "force": True})
+    assert (answer.status_code, skill.read_text() == first) == ((400, True) if trouble else (200, False))
+    assert other.read_text() == first
 
 
 def test_a_search_is_chosen_from_the_registered_ones(board):

@@ -19,11 +19,11 @@ from pytest_skillopt.calibration import (
     TO_MARK,
     Calibration,
     Case,
+    StoredAnswers,
     add_label,
     calibrate,
     pick,
     read_labels,
-    unmarked,
 )
 from pytest_skillopt.cli.asking import answer
 from pytest_skillopt.cli.commands import STOPPED, Result, add_overrides, overrides_of
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> Result:
         how = options.grader, dict(options.price), options.improve, options.force, listeners
         asked = Calibration(project.suite, project.registry, chosen, *how)
         labels = read_labels(root)
-        candidates = unmarked(project.suite, asked.output, labels)
+        candidates = StoredAnswers(project.suite, asked.output).unmarked(labels)
         if candidates and _to_mark(options):
             _mark(root, pick(candidates, labels, _to_mark(options)))
             labels = read_labels(root)

@@ -9,6 +9,10 @@ async function api(path, body) {
   return response.json();
 }
 
+// For as long as the tab lives, so that a reload forgets nothing.
+const recall = (key, otherwise) => JSON.parse(sessionStorage.getItem(key)) ?? otherwise;
+const remember = (key, value) => sessionStorage.setItem(key, JSON.stringify(value));
+
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children);

@@ -1,8 +1,15 @@
 const suite = new URLSearchParams(location.search).get("suite") ?? "";
-const KEYS = { p: "pass", f: "fail", s: "skip" };
-let batch = null;
-let position = 0;
-let saving = false;
+const KEYS = { p: "pass", f: "fail", s: "skip", u: "undo" };
+// Nobody reads an answer this fast, so a second press so soon was meant for the one before.
+const SETTLE_MS = 300;
+const skipped = new Set(recall(`skipped ${suite}`, []));
+// Each answer that was marked or skipped on this page, the latest last.
+const decided = [];
+// The answers still to come in this batch, the shown one first.
+let cases = [];
+let batchSize = 0;
+let standing = null;
+let busy = true;
 
 function complain(error) {
   $("problem").hidden = !error;
@@ -20,55 +27,82 @@ function drawCase(shown) {
 }
 
 function drawEnd() {
-  const empty = "There is nothing to mark. Run a suite that has grader checks, and its answers will be here.";
-  $("summary").textContent = batch.labels ? "To see how well the grader agrees with your marks, run:" : "Nothing is marked yet.";
-  if (!batch.labels && !batch.unmarked) $("summary").textContent = empty;
-  $("command").textContent = batch.next;
-  $("command").hidden = !batch.labels;
-  $("more").hidden = !batch.unmarked;
+  const empty = "There is nothing to mark. Evaluate a suite that has grader checks on the dashboard, and its answers will be here.";
+  const store = "To store the grader's agreement, so that reports quote it, run this where you started the dashboard:";
+  $("summary").textContent = standing.labels ? store : standing.unmarked ? "Nothing is marked yet." : empty;
+  $("command").textContent = standing.next;
+  $("command").hidden = !standing.labels;
+  $("more").hidden = standing.unmarked <= skipped.size;
+  $("again").hidden = !(skipped.size && standing.unmarked);
 }
 
 function draw() {
-  const shown = batch.cases[position];
-  const place = shown ? `answer ${position + 1} of ${batch.cases.length}, ` : "";
-  $("progress").textContent = `${suite}: ${place}${batch.labels} marked in all`;
-  $("case").hidden = !shown;
-  $("done").hidden = Boolean(shown);
-  if (shown) drawCase(shown);
+  const place = cases.length ? `answer ${batchSize - cases.length + 1} of ${batchSize}, ` : "";
+  $("progress").textContent = `${suite}: ${place}${standing.labels} marked in all`;
+  $("agreement").textContent = standing.agreement || "The grader's agreement with you shows here as you mark its answers.";
+  $("case").hidden = !cases.length;
+  $("done").hidden = cases.length > 0;
+  if (cases.length) drawCase(cases[0]);
   else drawEnd();
 }
 
+function setBusy(value) {
+  busy = value;
+  // Not `disabled`, which would take the focus away.
+  for (const button of document.querySelectorAll("button")) button.ariaDisabled = String(busy);
+  if (!decided.length) $("undo").ariaDisabled = "true";
+}
+
 async function load() {
-  batch = await api(`marks?${new URLSearchParams({ suite })}`);
-  position = 0;
-  draw();
+  const query = new URLSearchParams([["suite", suite], ...[...skipped].map((key) => ["skipped", key])]);
+  ({ cases, ...standing } = await api(`marks?${query}`));
+  batchSize = cases.length;
 }
 
 async function decide(choice) {
-  const shown = batch?.cases[position];
-  if (!shown || saving) return;
-  saving = true;
+  const [shown] = cases;
+  if (!shown) return;
+  if (choice === "skip") skipped.add(shown.key);
+  else standing = await api("marks", { suite, key: shown.key, passed: choice === "pass" });
+  decided.push(cases.shift());
+}
+
+async function undo() {
+  const last = decided.pop();
+  if (!last) return;
+  if (!skipped.delete(last.key)) standing = await api("undo", { suite, key: last.key });
+  cases.unshift(last);
+  batchSize = Math.max(batchSize, cases.length);
+}
+
+function showSkipped() {
+  decided.splice(0, decided.length, ...decided.filter((one) => !skipped.has(one.key)));
+  skipped.clear();
+  return load();
+}
+
+async function act(work) {
+  setBusy(true);
   try {
-    if (choice !== "skip") {
-      await api("marks", { suite, key: shown.key, passed: choice === "pass" });
-      batch.labels += 1;
-      batch.unmarked -= 1;
-    }
-    position += 1;
+    await work();
+    remember(`skipped ${suite}`, [...skipped]);
     complain(null);
     draw();
   } catch (error) {
     complain(error);
-  } finally {
-    saving = false;
   }
+  setTimeout(setBusy, SETTLE_MS, false);
 }
 
-for (const choice of Object.values(KEYS)) $(choice).addEventListener("click", () => decide(choice));
+const press = (id) => busy || act({ undo, more: load, again: showSkipped }[id] ?? (() => decide(id)));
+
+for (const button of document.querySelectorAll("button")) {
+  // The second click of a double-click may come later than the pause lasts.
+  button.addEventListener("click", (event) => event.detail > 1 || press(button.id));
+}
 addEventListener("keydown", (event) => {
-  const choice = KEYS[event.key.toLowerCase()];
-  if (choice && !(event.ctrlKey || event.metaKey || event.altKey || event.repeat)) decide(choice);
+  const id = KEYS[event.key.toLowerCase()];
+  if (id && !(event.ctrlKey || event.metaKey || event.altKey || event.repeat)) press(id);
 });
-$("more").addEventListener("click", () => load().catch(complain));
 $("back").href = `/?${new URLSearchParams({ token })}`;
-load().catch(complain);
+act(load);

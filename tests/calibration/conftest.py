@@ -1,1 +1,0 @@
-from tests.support.chromium import browser, page  # noqa: F401
