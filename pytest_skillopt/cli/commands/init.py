@@ -17,6 +17,9 @@ from pytest_skillopt.core.atomic import write_atomically
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.paths import command_line, relative
 from pytest_skillopt.core.text import from_here
+from pytest_skillopt.execution.options import Options
+from pytest_skillopt.formats.private import Privacy
+from pytest_skillopt.plugin.registry import project_config
 from pytest_skillopt.suites.config import load_settings
 from pytest_skillopt.suites.layout import outermost
 
@@ -67,12 +70,27 @@ def run(options: argparse.Namespace) -> Result:
     questions, root = Questions(take_recommended=options.yes or options.json), options.skill.resolve()
     skills = _choose_skills(root, options, questions)
     result = set_up_all(options, questions, root, skills) if skills[1:] else set_up(options, questions, skills[0])
+    folder = root if skills[1:] else Path(result.fields["suite"]).resolve()
+    _ignore_runs(folder, skills[0])
     if not options.workflow:
         return result
-    folder = root if skills[1:] else Path(result.fields["suite"]).resolve()
     allow_exec = "--skillopt-allow-exec" in result.following
     path = write_workflow(folder, options.workflow, load_settings(folder), allow_exec=allow_exec)
     return replace(result, fields={**result.fields, "workflow": from_here(path)})
+
+
+def _ignore_runs(suite: Path, skill: Path) -> None:
+    """Runs hold every prompt and answer, and do not belong in a commit."""
+    with project_config([suite]) as config:
+        output = Options(config.rootpath, root_is_guessed=not config.inipath).output_for(skill.parent)
+    is_in_git = any((folder / ".git").exists() for folder in output.parents)
+    if is_in_git and not Privacy(skill).ignores(output / "run"):
+        rules = output.with_name(".gitignore")
+        before = rules.read_bytes() if rules.is_file() else b""
+        end = b"\r\n" if b"\r\n" in before else b"\n"
+        with rules.open("ab") as file:
+            file.write(end * bool(before and not before.endswith(b"\n")) + f"/{output.name}/".encode() + end)
+        say(f"Added {output.name}/ to {rules}.")
 
 
 def _choose_skills(root: Path, options: argparse.Namespace, questions: Questions) -> list[Path]:

@@ -40,6 +40,14 @@ def test_from_a_bare_skill_to_a_report(folder, project, capsys):
     assert "1 of 1 held-out items are model-written" in capsys.readouterr().out
 
 
+def test_git_is_told_once_to_ignore_the_runs(folder):
+    subprocess.run(["git", "init", "--quiet"], cwd=folder.parent, check=True)
+    (folder.parent / ".gitignore").write_bytes(b"*.log\r\n*.tmp")
+    for _ in range(2):
+        assert main(["init", "--target=scripted", "--items=0"]) == 0
+    assert (folder.parent / ".gitignore").read_bytes() == b"*.log\r\n*.tmp\r\n/outputs/\r\n"
+
+
 def test_a_handful_of_drafts_all_go_to_train_and_can_be_trained_on(folder, capsys):
     assert main(["init", "--target=scripted", "--items=3"]) == 0
     assert main(["grow", "--items=1"]) == 0
