@@ -8,6 +8,7 @@ import re
 import warnings
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,12 +17,21 @@ from pytest_skillopt.core.text import one_line
 
 if TYPE_CHECKING:
     from openpyxl import Workbook
+    from openpyxl.cell import Cell, MergedCell
     from openpyxl.worksheet.worksheet import Worksheet
 
 DAY_ZERO = datetime.datetime(1899, 12, 30)
 PREVIEW_ROWS, PREVIEW_COLUMNS, PREVIEW_SHEETS = 5, 20, 12
 SHOWN_DIFFERENCES = 5
 _RANGE = re.compile(r"(?:(?P<sheet>.+)!)?['\"]?(?P<cells>\$?[A-Z]{0,3}\$?\d*(?::\$?[A-Z]{0,3}\$?\d*)?)['\"]?", re.I)
+#: As B2:30 is, for B2:B30.
+_ONE_COLUMN = re.compile(r"^([A-Z]+)(\d+):(\d+)$")
+#: In a sheet's XML: a formula that depends on the day, or one with no stored value. Text may well be empty.
+_STALE = re.compile(
+    rb'<f\b[^<>]*>[^<]*\b(?:TODAY|NOW)\(|<c (?![^>]*t="str")[^>]*><f\b[^>]*?(?:/>|>[^<]*</f>)(?:<v\s*/>|<v></v>)?</c>'
+)
+#: Excel marks its later functions so, and LibreOffice writes one that it does not know in lower case.
+_UNKNOWN = re.compile(r"_xlfn\.(?:_xlws\.)?([a-z][a-z.]*)\(")
 # A comma inside a quoted sheet name does not part two ranges.
 _PART = re.compile(r"\s*('[^'!]*'![^,]*|[^,]+)")
 
@@ -62,8 +72,9 @@ def ranges(position: str, default_sheet: str = "") -> list[tuple[str, str]]:
         match = _RANGE.fullmatch(part)
         if not match or not match["cells"].strip("$:"):
             raise ValueError(f"{part!r} is not a range such as Sheet1!A1:B4")
-        range_boundaries(match["cells"])
-        found.append(((match["sheet"] or default_sheet).strip("'\""), match["cells"].upper()))
+        cells = _ONE_COLUMN.sub(r"\1\2:\1\3", match["cells"].upper())
+        range_boundaries(cells)
+        found.append(((match["sheet"] or default_sheet).strip("'\""), cells))
     if not found:
         raise ValueError("it names no cells")
     return found
@@ -77,27 +88,76 @@ def differences(expected: bytes, produced: bytes, where: list[tuple[str, str]]) 
     except ValueError as error:
         return [f"the output is {error}"]
     found: list[str] = []
-    for sheet, cells in where:
-        name = sheet or wanted.sheetnames[0]
-        if name not in wanted:
+    for name, cells in where:
+        if (right := _sheet(wanted, name)) is None:
             raise ValueError(f"the answer workbook has no sheet {name!r}")
-        if name not in given:
-            return [f"the output has no sheet {name!r}"]
-        found += islice(_different_cells(wanted[name], given[name], cells), SHOWN_DIFFERENCES)
+        if (sheet := _sheet(given, right.title)) is None:
+            return [f"the output has no sheet {right.title!r}"]
+        found += islice(_different_cells(right, sheet, cells), SHOWN_DIFFERENCES)
     return found[:SHOWN_DIFFERENCES]
 
 
-def _different_cells(wanted: Worksheet, given: Worksheet, cells: str) -> Iterator[str]:
+def _sheet(book: Workbook, name: str) -> Worksheet | None:
+    """The first, if there is no name. As in Excel, case does not tell sheets apart."""
+    alike = (sheet for sheet in book.worksheets if not name or sheet.title.strip().lower() == name.strip().lower())
+    return book[name] if name in book else next(alike, None)
+
+
+def _cells(sheet: Worksheet, cells: str, *others: Worksheet) -> Iterator[Cell | MergedCell]:
+    """Those of a range, up to where this sheet and the others are empty."""
     from openpyxl.utils import range_boundaries
 
     left, top, right, bottom = range_boundaries(cells)
-    # Cells beyond both sheets' used area are empty in both.
-    width, height = max(wanted.max_column, given.max_column), max(wanted.max_row, given.max_row)
+    width, height = max(each.max_column for each in (sheet, *others)), max(each.max_row for each in (sheet, *others))
     for row in range(top or 1, min(bottom or height, height) + 1):
         for column in range(left or 1, min(right or width, width) + 1):
-            right_cell, value = wanted.cell(row, column), given.cell(row, column).value
-            if comparable(right_cell.value) != comparable(value):
-                yield f"{wanted.title}!{right_cell.coordinate} is {value!r}, not {right_cell.value!r}"
+            yield sheet.cell(row, column)
+
+
+def _different_cells(wanted: Worksheet, given: Worksheet, cells: str) -> Iterator[str]:
+    for right in _cells(wanted, cells, given):
+        value = given[right.coordinate].value
+        if comparable(right.value) != comparable(value):
+            yield f"{wanted.title}!{right.coordinate} is {value!r}, not {right.value!r}"
+
+
+def uncalculated(content: bytes, where: list[tuple[str, str]]) -> bytes | None:
+    """The workbook less its formulas' stored values, which a calculator would trust. None if the ranges need none."""
+    book, saved = open_workbook(content, formulas=True), io.BytesIO()
+    for name, cells in where:
+        # With no name it is the answer's first sheet, which need not come first here.
+        for sheet in filter(None, [_sheet(book, name)] if name else book.worksheets):
+            # An array formula fills cells other than its own.
+            if sheet.array_formulae or any(cell.data_type == "f" for cell in _cells(sheet, cells)):
+                book.save(saved)
+                return saved.getvalue()
+    return None
+
+
+def is_stale(content: bytes) -> bool:
+    """Whether some formula's stored value is missing, or may be another day's."""
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as parts:
+        return any(_STALE.search(parts.read(name)) for name in parts.namelist() if name.startswith("xl/worksheets/"))
+    return False
+
+
+def unknown_function(calculated: bytes, where: list[tuple[str, str]]) -> str:
+    """One of Excel's that the ranges need and LibreOffice did not know. Empty if there is none."""
+    book, values = open_workbook(calculated, formulas=True), open_workbook(calculated)
+    for name, cells in where:
+        sheet = _sheet(book, name)
+        for cell in _cells(sheet, cells) if sheet else ():
+            if cell.data_type != "f":
+                continue
+            # The error may come from a cell that this one reads.
+            is_spoilt = values[cell.parent.title][cell.coordinate].value == "#NAME?"
+            suspects = (each for page in book for row in page.rows for each in row) if is_spoilt else [cell]
+            formulas = (str(getattr(each.value, "text", each.value)) for each in suspects if each.data_type == "f")
+            if found := next(filter(None, map(_UNKNOWN.search, formulas)), None):
+                return found[1].upper()
+            if is_spoilt:
+                return ""
+    return ""
 
 
 def preview(content: bytes) -> str:

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 import pytest
 
 from tests.support.acting import calling
-from tests.support.environments import SAMPLES
+from tests.support.environments import SAMPLES, needs_soffice
 from tests.support.project import OPENAI, ROOT, SCRIPTED
 
 LESSON = "Check the result twice."
@@ -87,6 +87,7 @@ def write_programs(call):
     return program("b.value + datetime.timedelta(c.value)")
 
 
+@needs_soffice
 def test_spreadsheetbench_runs_programs_on_every_case_once_it_is_allowed(project, server):
     copy(project, "spreadsheetbench")
     # Right for the workbook that it is shown, and for no other.
