@@ -95,3 +95,11 @@ def score(tallies: Iterable[Tally]) -> Score:
     if not total.runs:
         return mean_scores(())
     return Score(hard=total.rate.share, soft=round(total.soft, 12), passed=total.passed, items=total.runs)
+
+
+def score_by_item(tallies: Sequence[Tally]) -> Score:
+    """Each item weighs the same, however often it was run. `passed` and `items` count runs."""
+    found, ran = score(tallies), [tally for tally in tallies if tally.runs]
+    if ran:
+        found.hard = round(fmean(tally.rate.share for tally in ran), 12)
+    return found

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pytest_skillopt.core.calls import SCORING_ROLES
 from pytest_skillopt.core.errors import InputError
 from pytest_skillopt.core.text import count, one_line
-from pytest_skillopt.core.types import Item
+from pytest_skillopt.core.types import Item, Status
 from pytest_skillopt.evidence import judge
 from pytest_skillopt.evidence.regression import DROP_ALPHA, MOST_ROUNDS, Change, Judgement, Pair, is_far_worse
 from pytest_skillopt.evidence.statistics import sign_test
-from pytest_skillopt.evidence.tally import Tally, score
+from pytest_skillopt.evidence.tally import Tally, score, score_by_item
 from pytest_skillopt.execution.options import GIT
 from pytest_skillopt.gate.baseline_models import changed_settings
 from pytest_skillopt.gate.plan import EvalPlan
@@ -205,7 +205,7 @@ class AgainstBaseline:
             same_skill=then.skill.fingerprint == plan.skill.fingerprint,
             changed_settings=changed_settings(plan),
             other_models=self._other_models,
-            score=score(self.first[key][0] for key in self.first if key in scored),
+            score=score_by_item([self.first[key][0] for key in self.first if key in scored]),
         )
         gate.model_changed = bool(self.lost_to_the_model)
         gate.p_value = None if self.unchanged else self._judgement.p_value
@@ -232,4 +232,6 @@ class AgainstBaseline:
             outcome = self._draws[key][0]
             found.prompt = one_line(outcome.prompt, 300)
             found.failed = [result.expected for index, result in enumerate(outcome.results) if self.fell(key, index)]
+            if outcome.no_answer:
+                found.failed = [next(one.evidence for one in outcome.results if one.status is Status.FAILED)]
         return found

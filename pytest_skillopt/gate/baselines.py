@@ -61,6 +61,9 @@ def _own(plan: EvalPlan) -> Baseline | None:
     if not plan.source_run:
         return None
     trained = from_run(RunFolder(plan.source_run), plan.suite.skill.files)
+    if plan.whole_splits != trained.splits:  # The run's own results are of other items.
+        scored = "+".join(plan.whole_splits)
+        trained = replace(trained, source=f"the {scored} items, for the best skill of {plan.source_run.name}")
     return trained if trained.tallies else None
 
 

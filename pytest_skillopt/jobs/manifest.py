@@ -23,6 +23,7 @@ from pytest_skillopt.models.specs import Providers, model_spec
 from pytest_skillopt.runs import Manifest
 from pytest_skillopt.runs.folder import MANIFEST, RunFolder, file_hashes
 from pytest_skillopt.runs.manifest import GraderFacts, settings_hash
+from pytest_skillopt.runs.skill_texts import store_texts
 from pytest_skillopt.skills.document import read_skill
 from pytest_skillopt.skills.references import named_files
 from pytest_skillopt.suites.grading import read_agreements
@@ -51,7 +52,7 @@ def _trained_on(plan: Plan) -> list[str]:
 
 
 def write_manifest(folder: RunFolder, plan: Plan, options: Options, hashed: dict[str, str], batch: str) -> Manifest:
-    """Record in the run's folder how it was started, and with what settings."""
+    """Record in the run's folder how it was started, and with what settings and files."""
     settings = plan.suite.settings
     manifest = Manifest(
         mode=plan.mode,
@@ -80,6 +81,7 @@ def write_manifest(folder: RunFolder, plan: Plan, options: Options, hashed: dict
     folder.write_json(MANIFEST, manifest.as_json())
     config = yaml.safe_dump(settings.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
     folder.write("config.yaml", redact(config))
+    store_texts(folder, plan.skill.files)
     return manifest
 
 

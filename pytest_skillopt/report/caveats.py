@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pytest_skillopt.core.text import count
 from pytest_skillopt.report.small_suite import NOT_HELD_OUT
-from pytest_skillopt.report.wording import RUN_TYPES
+from pytest_skillopt.report.wording import RUN_TYPES, percent
 from pytest_skillopt.runs import Manifest, RunRecord
 from pytest_skillopt.runs.manifest import Measured
 from pytest_skillopt.suites.advice import FEWEST_WINS
@@ -51,7 +51,7 @@ def agreement_words(measured: Measured) -> str:
     errors = f"{passes:,} false pass{'' if passes == 1 else 'es'} and {count(measured.false_fails, 'false fail')}"
     if measured.ungraded:
         errors += f", and gave no verdict on {count(measured.ungraded, 'more label')}"
-    return f"{measured.agreement:.0%} of {count(measured.labels, 'label')} ({kappa}), with {errors}"
+    return f"{percent(measured.agreement)} of {count(measured.labels, 'label')} ({kappa}), with {errors}"
 
 
 def grader_caveats(manifest: Manifest) -> list[str]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
 
 from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import count, one_line
@@ -21,6 +23,7 @@ MEANINGS = {
     "untested": "no item notices when it is gone",
     "unclear": "its effect could not be told from noise, or the run ended first",
 }
+OTHER_SKILL = "the commands below work on the suite's own skill, so promote or copy this one first"
 #: The rows that a long table keeps first.
 _URGENCY = ("harmful", "redundant", "unclear", "untested", "needed")
 
@@ -60,13 +63,24 @@ def findings(coverage: CoverageRecord, most: int | None = NAMES_SHOWN) -> list[s
     return lines
 
 
-def shares(coverage: CoverageRecord) -> Iterator[tuple[str, float, float]]:
-    """Each state that occurs, with where its bar starts and how wide it is, in percent of the skill's tokens."""
+class Group(NamedTuple):
+    """The parts in one state."""
+
+    state: str
+    #: Where its bar starts and how wide it is, as shares of the skill's tokens.
+    start: float
+    share: float
+    indexes: list[int]
+
+
+def groups(coverage: CoverageRecord) -> Iterator[Group]:
+    """Each state that occurs, the most urgent first."""
     start = 0.0
-    for state in MEANINGS:
-        if tokens := sum(section.tokens for section in coverage.sections if section.state == state):
-            yield state, start, 100 * tokens / coverage.tokens
-            start += 100 * tokens / coverage.tokens
+    for state in _URGENCY:
+        if indexes := [index for index, section in enumerate(coverage.sections) if section.state == state]:
+            share = sum(coverage.sections[index].tokens for index in indexes) / (coverage.tokens or 1)
+            yield Group(state, start, share, indexes)
+            start += share
 
 
 def terminal_lines(record: RunRecord) -> list[str]:
@@ -87,24 +101,30 @@ def terminal_lines(record: RunRecord) -> list[str]:
     return lines + findings(coverage)
 
 
-def advice(record: RunRecord) -> list[str]:
-    """The commands that act on an evaluation's coverage, with its suite, split and models."""
+def commands(record: RunRecord, start: Path = Path()) -> dict[str, str]:
+    """By purpose, those that act on an evaluation's coverage, with its suite, split and models."""
     manifest, coverage = record.manifest, record.coverage
-    if not coverage or not coverage.complete:
-        return []
+    if not coverage or not coverage.complete or record.mode != "eval":
+        return {}
     states = {section.state for section in coverage.sections}
-    suite = relative(record.suite_path)
-    lines = []
+    suite, found = relative(record.suite_path, start), {}
     if "untested" in states:
-        command = join_words(grow_uncovered(manifest, suite))
-        lines.append(f"to draft items for the untested parts: {command}")
+        found["draft items for the untested parts"] = grow_uncovered(manifest, suite)
     if states & {"harmful", "redundant"}:
         flags = carried_flags(manifest.command)
-        command = join_words(["pytest", "--skillopt-train", suite, "--skillopt-prune", *flags])
-        lines.append(f"to drop the harmful and redundant parts: {command}")
-    if lines and not coverage.suites_own_skill:
-        lines.insert(0, "the commands below work on the suite's own skill, so promote or copy this one first")
-    return lines
+        found["drop the harmful and redundant parts"] = [
+            "pytest",
+            "--skillopt-train",
+            suite,
+            "--skillopt-prune",
+            *flags,
+        ]
+    return {purpose: join_words(words) for purpose, words in found.items()}
+
+
+def advice(record: RunRecord) -> list[str]:
+    lines = [f"to {purpose}: {command}" for purpose, command in commands(record).items()]
+    return [OTHER_SKILL, *lines] if lines and record.coverage and not record.coverage.suites_own_skill else lines
 
 
 def markdown_blocks(record: RunRecord, most: int | None) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from pytest_skillopt.core.paths import join_words
+from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.text import count, from_here, one_line
 from pytest_skillopt.evidence.effort import Spent
 from pytest_skillopt.report import coverage, wording
@@ -94,7 +95,9 @@ def _so_far(record: RunRecord) -> list[str]:
 def _headline(record: RunRecord) -> str:
     score, gate = record.score, record.gate
     assert score
-    passing = f"{wording.passed(score)} {'rollouts' if record.repeats else 'items'} pass, soft {score.soft:.2f}"
+    passing = (
+        f"{wording.passed(score)} {'rollouts' if record.repeats else 'items'} pass, soft {wording.soft(score.credit)}"
+    )
     passing += wording.skipped_checks(record)
     if not gate or gate.plain:
         return passing
@@ -150,9 +153,13 @@ def regression_lines(record: RunRecord) -> list[str]:
     """The first few, each with its prompt and what it now fails."""
     broken = [change for kind in ("regressed", "weaker") for change in _changes(record, kind) if change.failed]
     return [
-        f'{change.id}: "{one_line(change.prompt, 80)}" now fails: {one_line("; ".join(change.failed), 120)}'
-        for change in broken[:REGRESSIONS_SHOWN]
+        f'{change.id}: "{one_line(change.prompt, 80)}" {_what_it_lost(change)}' for change in broken[:REGRESSIONS_SHOWN]
     ]
+
+
+def _what_it_lost(change: ItemChange) -> str:
+    failed = one_line("; ".join(change.failed), 120)
+    return f"now gets {failed}" if failed.startswith(wording.NO_ANSWER) else f"no longer meets the check: {failed}"
 
 
 def effort_lines(record: RunRecord) -> list[str]:
@@ -165,7 +172,7 @@ def effort_lines(record: RunRecord) -> list[str]:
 
 def details(record: RunRecord) -> list[str]:
     gate, repeats = record.gate, record.repeats
-    lines = [*_baseline_lines(gate.baseline)] if gate and gate.baseline else []
+    lines = [*_baseline_lines(gate.baseline, record.score)] if gate and gate.baseline else []
     if gate and gate.p_value is not None:
         lines.append(f"changed items were run again on both skills: p = {gate.p_value:.2g} for an overall drop")
     if gate and gate.min_score is not None and not gate.under_min_score:
@@ -187,11 +194,12 @@ def details(record: RunRecord) -> list[str]:
     return lines
 
 
-def _baseline_lines(baseline: BaselineFacts) -> Iterator[str]:
+def _baseline_lines(baseline: BaselineFacts, now: Score | None) -> Iterator[str]:
     same = ", with the same skill" if baseline.same_skill else ""
     where = "for the skill in" if baseline.other_models else "in"
     again = ", scored again on today's models" if baseline.other_models else ""
-    yield f"baseline: {wording.passed(baseline.score)} {where} {from_here(baseline.source)}{same}{again}"
+    passed = wording.passed(baseline.score, now.items if now and baseline.score.items else 0)
+    yield f"baseline: {passed} {where} {from_here(baseline.source)}{same}{again}"
     for key, value in baseline.changed_settings.items():
         before, after = (one_line(str(value[side]), 80) or "not set" for side in ("before", "after"))
         yield f"{key} was {before} and is now {after}; each side ran on its own"
@@ -230,7 +238,7 @@ def _check(change: ItemChange | NamedCheck) -> str:
 def comparison_table(record: RunRecord) -> tuple[list[str], list[list[str]]]:
     header, rows = ["Model", "With the skill", "Soft", "Each task"], []
     for row in record.comparison:
-        rows.append([row.model, wording.passed(row.score), f"{row.score.soft or 0:.2f}", _price(row.spent)])
+        rows.append([row.model, wording.passed(row.score), wording.soft(row.score.credit), _price(row.spent)])
         if bare := row.no_skill:
             gain = f"{wording.points(bare.delta.hard)} points ({wording.interval(bare.delta)})" if bare.delta else ""
             rows[-1] += [wording.passed(bare.score), _price(bare.spent), gain]

@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from statistics import fmean
-
 from pytest_skillopt.core.text import from_here, one_line
 from pytest_skillopt.evidence import Comparison
-from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
+from pytest_skillopt.report import changes, coverage, evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats
 from pytest_skillopt.report.diagnosis import diagnose
 from pytest_skillopt.report.markup import bullets, fenced, plain, table
 from pytest_skillopt.runs import RunRecord, load_steps
-from pytest_skillopt.runs.folder import Prediction, RunFolder
+from pytest_skillopt.runs.folder import RunFolder
 from pytest_skillopt.runs.loading import load_refusals
 from pytest_skillopt.runs.of_training import BeforeAndAfter
 
@@ -99,14 +96,15 @@ def _score_row(name: str, before: float, after: float) -> list[str]:
 
 def _repeated_items(run: RunFolder) -> str:
     """A small suite's items, with how many of their repeats passed."""
-    first, best = (small_suite.by_id(run.predictions(name)) for name in ("suite_initial", "suite_best"))
-    rows = [(key, _passes(first[key]), _passes(best[key]), wording.unmet(small_suite.worst(best[key]))) for key in best]
+    first, best = (changes.by_id(run.predictions(name)) for name in ("suite_initial", "suite_best"))
+    rows = [(key, _passes(first[key]), _passes(best[key]), wording.unmet(changes.worst(best[key]))) for key in best]
     return table(["Item", "Before", "After", "Unmet in its worst answer"], rows) if first and best else ""
 
 
-def _passes(repeats: Sequence[Prediction]) -> str:
-    credits = [row["soft"] or 0 for row in small_suite.scored(repeats)]
-    return f"{small_suite.passes(repeats)} (soft {fmean(credits):.2f})" if credits else "errored"
+def _passes(tries: changes.Tries) -> str:
+    return (
+        f"{changes.passes(tries)} (soft {wording.soft(changes.credit(tries))})" if changes.scored(tries) else "errored"
+    )
 
 
 def _rejected(run: RunFolder) -> str:
@@ -134,7 +132,7 @@ def _candidate(record: RunRecord) -> list[str]:
     run = record.folder
     if record.prune:
         diff = fenced(run.text("diff.patch"), "diff") if record.prune.is_shorter else ""
-        return [bullets(pruning.details(record.prune, None)), diff, *coverage.markdown_blocks(record, None)]
+        return [bullets(pruning.details(record, None)), diff, *coverage.markdown_blocks(record, None)]
     story = wording.training_story(record, load_steps(run))
     if not record.edits:
         return [story]
@@ -142,7 +140,7 @@ def _candidate(record: RunRecord) -> list[str]:
     for edit in record.edits:
         op = f"{edit.op} in {edit.file}" if edit.file else edit.op
         rows.append((edit.step, op, edit.text, wording.edit_effect(edit)))
-    return [story, table(["Step", "Edit", "Text", "Validation items"], rows), fenced(run.text("diff.patch"), "diff")]
+    return [story, table(["Step", "Edit", "Text", "Items"], rows), fenced(run.text("diff.patch"), "diff")]
 
 
 def suite_summary(record: RunRecord) -> str:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
 
-from pytest_skillopt.core.results import Score
 from pytest_skillopt.core.suite import NotRun
 from pytest_skillopt.core.text import count, from_here, one_line
 from pytest_skillopt.evidence.effort import Effort
@@ -148,11 +147,7 @@ def _result(record: RunRecord) -> str:
 
 def _figures(records: Sequence[RunRecord]) -> tuple[str, str, str, str, str]:
     """Those of one suite, or of several together. A figure from before shows only if each suite has one."""
-    scores = [pair for pair in map(_scores, records) if pair]
-    before = [score for score, _ in scores if score]
-    passed = _passed([score for _, score in scores])
-    if scores and len(before) == len(scores):
-        passed = f"{_passed(before)} → {passed}"
+    passed = _passed([score for score in map(_scores, records) if score])
     efforts = [record.effort for record in records if record.effort]
     usage = {f"{record.suite} {role}": used for record in records for role, used in record.usage.items()}
     calls = f"{sum(used.calls for used in usage.values()):,}"
@@ -160,15 +155,32 @@ def _figures(records: Sequence[RunRecord]) -> tuple[str, str, str, str, str]:
     return passed, _effort(efforts, "tokens", ",.0f"), _effort(efforts, "turns", ".1f"), calls, cost
 
 
-def _scores(record: RunRecord) -> tuple[Score | None, Score] | None:
+class _Passed(NamedTuple):
+    """In items, however many answers each has."""
+
+    before: float | None
+    after: float
+    items: int
+
+
+def _scores(record: RunRecord) -> _Passed | None:
     if record.score:
-        return record.gate.baseline.score if record.gate and record.gate.baseline else None, record.score
-    figure = record.held_out or record.on_suite
-    return (figure.baseline, figure.best) if figure else None
+        items = record.score.items // (record.repeats.k if record.repeats else 1)
+        baseline = record.gate and record.gate.baseline
+        return _Passed(baseline.score.share * items if baseline else None, record.score.share * items, items)
+    if figure := record.held_out or record.on_suite:
+        # A share weighs families alike, and one answer to each item is simply counted.
+        before, after = (figure.items * side.passed / side.items for side in (figure.baseline, figure.best))
+        return _Passed(before, after, figure.items)
+    return None
 
 
-def _passed(scores: Sequence[Score]) -> str:
-    return f"{sum(score.passed for score in scores)}/{sum(score.items for score in scores)}" if scores else ""
+def _passed(scores: Sequence[_Passed]) -> str:
+    if not scores:
+        return ""
+    before, items = [one.before for one in scores if one.before is not None], sum(one.items for one in scores)
+    sides = [*([sum(before)] if len(before) == len(scores) else []), sum(one.after for one in scores)]
+    return " → ".join(f"{wording.items_passed(side)}/{items}" for side in sides)
 
 
 def _effort(efforts: Sequence[Effort], measure: str, spec: str) -> str:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
+from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.evidence import Comparison
 from pytest_skillopt.report import wording
 from pytest_skillopt.report.coverage import place
 from pytest_skillopt.runs import RunRecord
+from pytest_skillopt.runs.next_step import grow_uncovered
 from pytest_skillopt.runs.of_training import Cut, EditText, Pruning
 
 CHANGES_SHOWN = 12
@@ -43,7 +47,9 @@ def _evidence(prune: Pruning, held_out: Comparison | None) -> str:
     return sentence
 
 
-def details(prune: Pruning, most: int | None = CHANGES_SHOWN) -> list[str]:
+def details(record: RunRecord, most: int | None = CHANGES_SHOWN, start: Path = Path()) -> list[str]:
+    prune = record.prune
+    assert prune
     before, after = prune.before, prune.after
     costs = [wording.dollars(size.cost_per_1000_requests) for size in (before, after)]
     cost = "cost unknown" if before.cost_per_1000_requests is None else " to ".join(costs)
@@ -58,10 +64,10 @@ def details(prune: Pruning, most: int | None = CHANGES_SHOWN) -> list[str]:
     if most and len(changes) > most:
         lines.append(f"and {len(changes) - most} more in the report")
     if prune.untested_kept:
+        grow = [*grow_uncovered(record.manifest, relative(record.suite_path, start)), "--split=train"]
         lines.append(
             f"{count(prune.untested_kept, 'untested part')} kept word for word: test them with "
-            "pytest-skillopt grow --uncovered --split train, or drop them with "
-            "--skillopt-set train.prune_untested=true"
+            f"{join_words(grow)}, or drop them with --skillopt-set train.prune_untested=true"
         )
     return lines
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-
 from pytest_skillopt.core.text import count
 from pytest_skillopt.evidence import Comparison, Finding
+from pytest_skillopt.report.changes import BROKEN, by_id, change_of, passes, worst
+from pytest_skillopt.report.wording import percent, why_it_failed
 from pytest_skillopt.runs import RunRecord
-from pytest_skillopt.runs.folder import Prediction
 from pytest_skillopt.suites.advice import FEWEST_WINS
 
 NOT_HELD_OUT = (
@@ -24,7 +22,7 @@ FINDINGS = {
 
 
 def figure_lines(record: RunRecord) -> list[str]:
-    lines = []
+    lines = broken_lines(record)
     if figure := record.on_suite:
         scope = f"{count(figure.items, 'item')}, {count(figure.repeats, 'new repeat')} of each"
         line = f"on the suite's own items ({scope}): {_figure(figure)}"
@@ -43,10 +41,10 @@ def figure_lines(record: RunRecord) -> list[str]:
 def _figure(figure: Comparison) -> str:
     before, after = figure.baseline, figure.best
     if figure.finding == Finding.UNCHANGED:
-        return f"{after.hard:.0%} of answers pass, and {after.soft:.0%} of checks"
+        return f"{percent(after.share)} of answers pass, and {percent(after.credit)} of checks"
     return (
-        f"{FINDINGS[figure.finding]}. Answers passed went from {before.hard:.0%} to {after.hard:.0%}, "
-        f"and checks from {before.soft:.0%} to {after.soft:.0%}, p = {figure.delta.p_value:.2g}"
+        f"{FINDINGS[figure.finding]}. Answers passed went from {percent(before.share)} to {percent(after.share)}, "
+        f"and checks from {percent(before.credit)} to {percent(after.credit)}, p = {figure.delta.p_value:.2g}"
     )
 
 
@@ -58,21 +56,11 @@ def dispute_lines(record: RunRecord) -> list[str]:
     return lines
 
 
-def by_id(predictions: Sequence[Prediction]) -> dict[str, list[Prediction]]:
-    """Each item's repeats."""
-    grouped = defaultdict(list)
-    for prediction in predictions:
-        grouped[prediction["id"]].append(prediction)
-    return grouped
-
-
-def scored(repeats: Sequence[Prediction]) -> list[Prediction]:
-    return [prediction for prediction in repeats if prediction["hard"] is not None]
-
-
-def passes(repeats: Sequence[Prediction]) -> str:
-    return f"{sum(prediction['hard'] == 1 for prediction in repeats)} of {len(scored(repeats))}"
-
-
-def worst(repeats: Sequence[Prediction]) -> Prediction:
-    return min(scored(repeats) or repeats, key=lambda prediction: prediction["soft"] or 0)
+def broken_lines(record: RunRecord) -> list[str]:
+    """The suite's items that pass less often than before, or meet fewer checks."""
+    first, best = (by_id(record.folder.predictions(name)) for name in ("suite_initial", "suite_best"))
+    return [
+        f"{change}: {key} ({passes(first[key])}, now {passes(tries)}), {why_it_failed(worst(tries))}"
+        for key, tries in best.items()
+        if (change := change_of(first[key], tries)) in BROKEN
+    ]

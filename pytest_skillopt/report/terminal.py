@@ -75,7 +75,7 @@ def _next(record: RunRecord) -> list[str]:
 def _training(record: RunRecord) -> list[str]:
     lines, edits = [": ".join(pruning.conclusion(record)), *small_suite.figure_lines(record)], record.edits
     if record.prune:
-        return lines + pruning.details(record.prune)
+        return lines + pruning.details(record)
     if record.on_suite:
         lines.append(f"training {wording.ending(record)}")
     elif validation := record.validation:

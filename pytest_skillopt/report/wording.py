@@ -20,6 +20,9 @@ from pytest_skillopt.runs.of_training import EditRecord, Step
 
 #: The one label of a run in which any model was scripted. A run on real models has none.
 SCRIPTED = "scripted: mechanics only"
+NO_CREDIT = "no fix was confirmed"
+#: How the evidence of a check begins when there was no answer to judge.
+NO_ANSWER = "no answer: "
 RUN_TYPES = {
     "live": "Every model was real.",
     "mechanics": f"{SCRIPTED.capitalize()}. Every model gave canned replies, so this run says nothing of the skill.",
@@ -41,9 +44,30 @@ _ON_SUITE = {
 _SCORED = {"eval": "triggers", "test_initial": "held-out triggers before", "test_best": "held-out triggers after"}
 
 
-def passed(score: Score) -> str:
-    share = f" ({score.hard:.0%})" if score.items else ""
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    for digits in (0, 1):
+        text = f"{100 * share:.{digits}f}"
+        if float(text) not in (0, 100) or round(share, 9) in (0, 1):
+            return f"{text}%"
+    return "over 99.9%" if share > 0.5 else "under 0.1%"
+
+
+def passed(score: Score, items: int = 0) -> str:
+    """Give `items` where the score may count several answers to each."""
+    if items and items != score.items:
+        return f"{items_passed(score.share * items)} of {items} ({percent(score.share)}, over {score.items:,} answers)"
+    share = f" ({percent(score.share)})" if score.items else ""
     return f"{score.passed} of {score.items}{share}"
+
+
+def items_passed(number: float) -> str:
+    """An item that passes some of its repeats counts in part."""
+    return f"{number:.2f}".rstrip("0").rstrip(".")
+
+
+def soft(credit: float) -> str:
+    return f"{min(credit, 0.99) if round(credit, 9) < 1 else credit:.2f}"
 
 
 def points(change: float) -> str:
@@ -77,9 +101,10 @@ def verdict_sentence(record: RunRecord) -> str:
 def comparison_sentence(held_out: Comparison, kind: str) -> str:
     if held_out.finding is Finding.UNCHANGED:
         return f"no edit was kept; the first skill passes {passed(held_out.best)} held-out items"
-    delta = held_out.delta
+    delta, items = held_out.delta, held_out.items if held_out.repeats > 1 else 0
+    before, after = passed(held_out.baseline, items), passed(held_out.best, items)
     sentence = (
-        f"{kind} items passed went from {passed(held_out.baseline)} to {passed(held_out.best)}: "
+        f"{kind} items passed went from {before} to {after}: "
         f"{points(delta.hard)} points, {interval(delta)}, p = {delta.p_value:.2g}"
     )
     if held_out.has_families:
@@ -180,17 +205,32 @@ def training_story(record: RunRecord, steps: Sequence[Step]) -> str:
 
 
 def edit_effect(edit: EditRecord, most: int | None = None) -> str:
-    return f"fixed {some(edit.fixed, most)}" if edit.fixed else "not measured on its own"
+    effects = [f"{word} {some(keys, most)}" for word, keys in (("fixed", edit.fixed), ("broke", edit.broke)) if keys]
+    return "; ".join(effects) or NO_CREDIT
 
 
 def item_state(prediction: Prediction) -> str:
     partly = prediction["status"] == "failed" and prediction["soft"]
-    return f"failed (soft {prediction['soft']:.2f})" if partly else str(prediction["status"])
+    return f"failed (soft {soft(prediction['soft'] or 0)})" if partly else str(prediction["status"])
+
+
+def no_answer(prediction: Prediction) -> str:
+    """Why no check had an answer to judge, or ""."""
+    if prediction["predicted_answer"] or prediction["trajectory"]:
+        return ""
+    causes = (check["evidence"] for check in prediction["evidence"] if check["evidence"].startswith(NO_ANSWER))
+    return prediction["error"] or next(causes, "")
 
 
 def unmet(prediction: Prediction) -> str:
     failed = (check["expected"] for check in prediction["evidence"] if check["status"] == "failed")
-    return str(prediction["error"] or "; ".join(failed))
+    return no_answer(prediction) or prediction["error"] or "; ".join(failed)
+
+
+def why_it_failed(prediction: Prediction) -> str:
+    """`unmet`, where no heading says what it is. Empty for a pass."""
+    cause = unmet(prediction)
+    return cause if not cause or no_answer(prediction) or prediction["error"] else f"unmet: {cause}"
 
 
 def usage_lines(usage: Mapping[str, Usage]) -> list[str]:

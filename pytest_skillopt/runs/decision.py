@@ -14,7 +14,7 @@ from pytest_skillopt.runs.of_training import Pruning, Savings
 from pytest_skillopt.runs.record import Decision, RunRecord
 
 _NOT_PROVEN = "Not on this evidence"
-_SMALL_YES = "Yes, on a small suite's evidence"
+_READ_WHAT_BROKE = "Yes, but read what broke"
 
 
 def decide(record: RunRecord) -> Decision:
@@ -76,7 +76,7 @@ def _of_pruning(record: RunRecord, prune: Pruning) -> Decision:
 
 
 def _even_so(held_out: Comparison) -> str:
-    return "Yes, but read what broke" if held_out.delta.broken else "Yes"
+    return _READ_WHAT_BROKE if held_out.delta.broken else "Yes"
 
 
 def _on_held_out_items(record: RunRecord, held_out: Comparison) -> Decision:
@@ -121,14 +121,15 @@ def _on_a_small_suite(record: RunRecord, on_suite: Comparison) -> Decision:
     findings = [figure.finding for figure in (on_suite, variations) if figure]
     if Finding.LOSS in findings:
         return _no("The new skill does worse on the suite's items or on their variations.")
-    gains = Finding.GAIN in findings
+    broke = any(figure and figure.delta.broken for figure in (on_suite, variations))
+    gains, yes = Finding.GAIN in findings, _READ_WHAT_BROKE if broke else "Yes, on a small suite's evidence"
     if gains and (not variations or _carries_over(on_suite, variations)):
-        return _yes("It shows a gain, but no item of yours was held out.", _SMALL_YES)
+        return _yes("It shows a gain, but no item of yours was held out.", yes)
     savings, varied = _clear_savings(record), record.savings_on_variations
     if savings and not (savings.no_worse and (not varied or varied.no_worse)):
         return _unsure(_NOT_PROVEN, f"It is cheaper{_takes(record)}. But it lost on some items, so it may be worse.")
     if savings and (not varied or (varied.saving.compared and varied.saving.matters)):
-        return _yes(f"It is cheaper and no worse{_takes(record)}. But no item of yours was held out.", _SMALL_YES)
+        return _yes(f"It is cheaper and no worse{_takes(record)}. But no item of yours was held out.", yes)
     if gains or savings:
         what = "gain" if gains else "saving"
         reason = f"Its {what} does not show on variations of the items, so it may have learnt them by heart."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 
 from pytest_skillopt.core.paths import relative
 from pytest_skillopt.runs.manifest import Manifest
@@ -37,12 +38,12 @@ def grow_uncovered(manifest: Manifest, suite: str) -> list[str]:
     return ["pytest-skillopt", "grow", suite, "--uncovered", *flags]
 
 
-def next_step(record: RunRecord, *, ships: bool) -> list[str]:
-    """Empty if nothing is left to do."""
+def next_step(record: RunRecord, *, ships: bool, start: Path = Path()) -> list[str]:
+    """To be run in `start`. Empty if nothing is left to do."""
     manifest = record.manifest
     if not record.is_complete:
         return manifest.command
-    suite, flags = relative(record.suite_path), carried_flags(manifest.command)
+    suite, flags = relative(record.suite_path, start), carried_flags(manifest.command)
     if gate := record.gate:
         if gate.weakened or gate.not_recorded or (gate.too_many_tokens and not gate.regressions):
             return []  # Only a person may lower the bar, so no script is handed the command.
@@ -55,9 +56,9 @@ def next_step(record: RunRecord, *, ships: bool) -> list[str]:
         is_guarded = gate.baseline or gate.recorded
         return [] if is_guarded else ["pytest", f"--skillopt-eval={suite}", "--skillopt-record", *flags]
     if ships:
-        return ["pytest-skillopt", "promote", relative(record.path)]
+        return ["pytest-skillopt", "promote", relative(record.path, start)]
     if record.run_type == "mechanics":
-        return ["pytest-skillopt", "init", relative(record.skill_path)]
+        return ["pytest-skillopt", "init", relative(record.skill_path, start)]
     # Only more items can turn noise into evidence, or find failures to learn from.
     drafter = manifest.models.get("optimizer") or manifest.models["target"]
-    return ["pytest-skillopt", "grow", suite, *for_grow(flags, "set"), f"--optimizer={drafter}"]
+    return ["pytest-skillopt", "grow", suite, *for_grow(flags, "set", "allow-exec"), f"--optimizer={drafter}"]

@@ -18,7 +18,7 @@ from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.references import reference_texts, text_files
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Items, Training
-from pytest_skillopt.training.credit import kept_edits, removed_edits
+from pytest_skillopt.training.credit import Credit
 from pytest_skillopt.training.disputes import Disputes
 from pytest_skillopt.training.history import History
 from pytest_skillopt.training.judge import Judge
@@ -55,6 +55,7 @@ class _Job:
         self._search = search_of(run.plan.suite, run.session.registry)
         self._training = _training(run, quotes_examples=self._search.quotes_examples)
         self._last_pass = LastPass(self._training)
+        self._credit = Credit(run, self._training, self._last_pass.needed_by)
 
     async def run(self) -> None:
         try:
@@ -69,6 +70,7 @@ class _Job:
         reason = await self._search.run(self._training)
         self._require_evidence()
         await self._last_pass.run()
+        await self._credit.measure()
         self._run.record.stop_reason = reason or StopReason.FINISHED
 
     async def _score_first_skill(self) -> None:
@@ -104,10 +106,11 @@ class _Job:
         run.folder.write_predictions("val_initial", before.values())
         run.folder.write_predictions("val_best", after.values())
         self._store_train_answers()
+        self._credit.store_reruns()
         run.record.search = self._plan.suite.settings.train.search
         run.record.validation = BeforeAndAfter(baseline=mean_scores(before.values()), best=mean_scores(after.values()))
-        run.record.edits = kept_edits(training, self._last_pass.needed_by)
-        run.record.removed = removed_edits(training, self._last_pass.dropped)
+        run.record.edits = self._credit.kept_edits()
+        run.record.removed = self._credit.removed_edits(self._last_pass.dropped)
         run.caveats += self._caveats(after)
 
     def _store_train_answers(self) -> None:

@@ -30,7 +30,7 @@ def test_ten_skills_fit_one_screen_and_a_regression_shows_what_broke(desk):
     assert [line.split()[0] for line in screen[:12]] == ["Skill", *names, "Total"]
     assert re.fullmatch(r"desk +no +16/16 → 14/16 +1\.0 +33 +\$0 +a regression in 2 items", screen[1])
     assert re.fullmatch(r"Total +25/25 → 23/25 +1\.0 +33 +\$0 +1 no, 9 yes", screen[11])
-    ran.stdout.fnmatch_lines(['    test-refunds-0: "*about refunds* <b>|" now fails: *'])
+    ran.stdout.fnmatch_lines(['    test-refunds-0: "*about refunds* <b>|" no longer meets the check: *'])
 
     summary = Path("summary.md").read_text()
     assert [line.split()[1] for line in summary.splitlines()[:13]] == ["Skill", "---", *names, "Total"]

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from hashlib import sha256
 from itertools import islice
 
-from pytest_skillopt.core.decoding import readable
-from pytest_skillopt.core.text import count
+from pytest_skillopt.report.comparison import Versions
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES, RunFolder
 from pytest_skillopt.runs.of_training import EditRecord
+from pytest_skillopt.runs.skill_texts import NOT_TEXT, as_text
+from pytest_skillopt.skills.references import is_script
 
 _KINDS = {"+": "added", "-": "removed", " ": "same", "@": "gap"}
 
-#: Each file's text before and after, by its path. The skill's own file is named "".
-Versions = Mapping[str, tuple[str, str]]
+#: The edits of a whole file, which have no line of their own.
+_OF_A_FILE = ("create", "remove")
 
 
 @dataclass
@@ -29,7 +29,13 @@ class Line:
 @dataclass(frozen=True)
 class FileDiff:
     name: str
+    #: "new", "changed" or "removed".
+    state: str
+    #: An agent may run it, as it now is.
+    is_script: bool
     lines: list[Line]
+    #: The edits that created or removed it.
+    whole: list[EditRecord]
     #: The edits that have no line because a later edit rewrote their text.
     unplaced: list[EditRecord]
 
@@ -49,26 +55,32 @@ def annotated_diff(before: str, after: str, edits: Sequence[EditRecord] = ()) ->
 
 def stored_versions(run: RunFolder, before: str, after: str) -> Versions:
     """Of the skill's own file, which the run holds under these two names, and of each other file that changed."""
-    versions = {"": (run.text(before), run.text(after))}
+    versions: dict[str, tuple[str | None, str | None]] = {"": (run.text(before), run.text(after))}
     first, last = run.files(FIRST_FILES), run.files(SCORED_FILES)
     for name in sorted({*first, *last}):
-        versions[name] = (_as_text(first.get(name, b"")), _as_text(last.get(name, b"")))
+        old, new = (as_text(files[name]) if name in files else None for files in (first, last))
+        versions[name] = (old, new)
     return versions
 
 
-def _as_text(data: bytes) -> str:
-    text = readable(data)
-    return f"({count(len(data), 'byte')} that are not text, {sha256(data).hexdigest()[:7]})" if text is None else text
-
-
 def file_diffs(versions: Versions, own_name: str, edits: Sequence[EditRecord] = ()) -> list[FileDiff]:
-    """One for each file that changed."""
+    """One for each file that changed. Scripts come first, since the reader is about to run them."""
     diffs = []
     for name, (before, after) in versions.items():
-        lines, unplaced = annotated_diff(before, after, [edit for edit in edits if edit.file == name])
-        if lines:
-            diffs.append(FileDiff(name or own_name, lines, unplaced))
-    return diffs
+        own = [edit for edit in edits if edit.file == name]
+        lines, unplaced = annotated_diff(before or "", after or "", [one for one in own if one.op not in _OF_A_FILE])
+        state = "new" if before is None else "removed" if after is None else "changed"
+        if lines or state != "changed":
+            whole = [edit for edit in own if edit.op in _OF_A_FILE]
+            diffs.append(FileDiff(name or own_name, state, _may_be_run(name, after), lines, whole, unplaced))
+    return sorted(diffs, key=lambda diff: not diff.is_script)
+
+
+def _may_be_run(name: str, text: str | None) -> bool:
+    """A picture or a workbook is no script, though it is no plain document either."""
+    if not name or text is None or (NOT_TEXT in text[:50] and not name.startswith("scripts/")):
+        return False
+    return is_script(name, text.encode(errors="replace"))
 
 
 def _last_line(lines: Sequence[Line], edit: EditRecord) -> Line | None:

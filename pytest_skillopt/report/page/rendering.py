@@ -17,19 +17,21 @@ import jinja2
 
 from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.core.text import clip, count, one_line, printable
+from pytest_skillopt.core.types import Verdict
 from pytest_skillopt.report import coverage, evaluation, pruning, small_suite, wording
 from pytest_skillopt.report.caveats import caveats, grader_caveats
 from pytest_skillopt.report.comparison import TwoRuns
 from pytest_skillopt.report.diagnosis import diagnose
+from pytest_skillopt.report.next_steps import next_steps, scoring, working_folder
 from pytest_skillopt.report.overview import HEADER, Overview, shared_caveats
-from pytest_skillopt.report.page.answers import Answers, by_split, change_of, paired, training_rows
+from pytest_skillopt.report.page.answers import Answers, by_split, effort
 from pytest_skillopt.report.page.curves import curves, interval_bar
 from pytest_skillopt.report.page.diff import file_diffs, stored_versions
 from pytest_skillopt.report.page.previews import Previews
+from pytest_skillopt.report.page.rows import candidate_rows, evaluation_rows, row_of, training_rows
 from pytest_skillopt.runs import RunRecord, load_steps
 from pytest_skillopt.runs.folder import COVERAGE_TEXTS, INITIAL_SKILL, SCORED_SKILL, SO_FAR
 from pytest_skillopt.runs.loading import load_refusals
-from pytest_skillopt.runs.trained_skill import final_skill
 
 
 def run_page(record: RunRecord, *, served: bool = False) -> str:
@@ -44,6 +46,8 @@ def run_page(record: RunRecord, *, served: bool = False) -> str:
         caveats=[text for text in caveats(record) if text not in elsewhere],
         diagnoses=diagnose(record),
         previews=Previews([record.path], served=served),
+        next_steps={"": next_steps(record)},
+        working_folder=working_folder(record),
         triggers=wording.trigger_lines(record.folder),
         **(_training(record) if record.mode == "train" else _evaluation(record)),
     )
@@ -72,6 +76,8 @@ def _training(record: RunRecord) -> dict[str, Any]:
     return {
         "steps": steps,
         "changed": changed,
+        "scoring": join_words(scoring(record)),
+        "contrasts": candidate_rows(run, steps),
         "held_out_so_far": len(run.predictions(("test_best" if changed else "test_initial") + SO_FAR)),
         "diff": file_diffs(versions, record.skill_path.name, record.edits),
         "answers": Answers(training_rows(run, steps, changed=changed), linked),
@@ -79,37 +85,28 @@ def _training(record: RunRecord) -> dict[str, Any]:
 
 
 def _evaluation(record: RunRecord) -> dict[str, Any]:
-    run, gate, scored = record.folder, record.gate, record.folder.predictions_so_far("eval")
-    rows = paired("scored", run.predictions("baseline"), scored, ("Baseline", "This skill"))
-    if gate and gate.baseline:
-        # The gate ran changed items again, so it knows better than one pair of answers.
-        judged = {change.id: change for change in gate.changes}
-        for row in rows:
-            row.change = change_of(None, row.after.prediction)
-            if change := judged.get(row.id):
-                what = f"The check {change.check}" if change.check else "It"
-                row.change = change.change
-                row.note = f"{what} passed {change.before} tries with the baseline, and {change.after} now."
+    run, gate = record.folder, record.gate
     versions = stored_versions(run, "baseline_skill.md", "skill.md") if gate and gate.baseline else {}
     return {
         "gate": gate,
         "skill": run.text("skill.md"),
         "diff": file_diffs(versions, record.skill_path.name),
-        "answers": Answers(rows),
+        "answers": Answers(evaluation_rows(record)),
     }
 
 
 def comparison_page(comparison: TwoRuns) -> str:
-    runs = (comparison.first, comparison.second)
-    before, after = zip(*comparison.pairs, strict=True)
+    runs, sides = (comparison.first, comparison.second), ("First run", "Second run")
+    is_worse = comparison.shared.verdict is Verdict.WORSE
     return _render(
         "comparison.html",
         comparison=comparison,
         runs=[(_names(run), run) for run in runs],
         caveats=comparison.caveats,
         previews=Previews([comparison.second.path, comparison.first.path]),
-        diff=file_diffs({"": (final_skill(runs[0].folder), final_skill(runs[1].folder))}, "The skill's text"),
-        answers=Answers(paired("shared", before, after, ("First run", "Second run"))),
+        diff=file_diffs(comparison.versions, comparison.second.skill_path.name),
+        answers=Answers([row_of("shared", before, after, sides) for before, after in comparison.pairs]),
+        next_steps={f"From the {'first' if is_worse else 'second'} run": next_steps(runs[not is_worse])},
     )
 
 
@@ -117,7 +114,12 @@ def index_page(overview: Overview, folder: Path) -> str:
     """A whole command, with links from `folder` to each suite's report."""
     links = {record.suite: quote(relative(record.path / "report.html", folder)) for record in overview.records}
     return _render(
-        "index.html", overview=overview, header=HEADER, links=links, caveats=shared_caveats(overview.records)
+        "index.html",
+        overview=overview,
+        header=HEADER,
+        links=links,
+        caveats=shared_caveats(overview.records),
+        next_steps={record.suite: next_steps(record)[:1] for record in overview.in_full or overview.records[:1]},
     )
 
 
@@ -153,7 +155,7 @@ def _environment() -> jinja2.Environment:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     modules = (coverage, evaluation, pruning, small_suite, wording)
-    functions = (by_split, clip, count, curves, grader_caveats, interval_bar, load_refusals, one_line, pairwise, zip)
+    functions = (by_split, clip, count, curves, effort, grader_caveats, interval_bar, load_refusals, one_line, pairwise)
     environment.globals.update({each.__name__.rpartition(".")[2]: each for each in (*modules, *functions)})
     environment.globals["COVERAGE_TEXTS"] = COVERAGE_TEXTS
     environment.filters["sentence"] = lambda text: text[:1].upper() + text[1:]

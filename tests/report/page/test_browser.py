@@ -232,7 +232,7 @@ def test_each_candidate_shows_how_far_it_got_and_why_it_lost(raced, page):
     expect(few_shot.locator("rect.failed")).to_have_attribute("width", f"{100 * (met - passed) / 16}%")
     expect(few_shot.locator(".why")).to_have_text(lost["reason"], ignore_case=True)
     few_shot.locator("summary").first.click()
-    expect(few_shot.locator("pre")).to_be_visible()
+    expect(few_shot.locator(".about > pre")).to_be_visible()
 
 
 def test_the_items_that_an_edit_fixed_pass(project, page):
@@ -241,7 +241,7 @@ def test_the_items_that_an_edit_fixed_pass(project, page):
     assert project.pytester.runpytest_inprocess("--assert=plain", "--skillopt-train", "suites", *SCRIPTED).ret == 0
     # There the edits pass more checks, but no whole item.
     page.goto((project.runs("support-desk")[0] / "report.html").as_uri())
-    expect(page.locator(".diff .effect").first).to_contain_text("no item is known to need it")
+    expect(page.locator(".diff .effect").first).to_contain_text("no fix was confirmed")
     expect(page.locator(".diff .effect a")).to_have_count(0)
     (run,) = project.runs()
     page.goto((run / "report.html").as_uri())
@@ -257,7 +257,7 @@ def test_a_stopped_training_run_says_which_skill_each_result_is_of(tmp_path, pag
     show(page, made(shown_runs.out_of_budget, tmp_path / "budget"))
     expect(page.locator(".decision")).to_have_text("Nothing to ship yet")
     expect(page.locator("#verdict")).to_contain_text("the first skill passes 7 of 56")
-    assert set(page.locator(".answer h3").all_text_contents()) == {"First skill passed", "First skill failed"}
+    assert set(page.locator(".item h3").all_text_contents()) == {"First skill passed", "First skill failed"}
     show(page, made(shown_runs.stopped_on_test, tmp_path / "test"))
     expect(page.locator(".decision")).to_have_text("Not yet")
     expect(page.locator("#verdict")).to_contain_text("The best skill got to 14 of 56 held-out items")
