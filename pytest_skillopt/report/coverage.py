@@ -11,7 +11,7 @@ from pytest_skillopt.core.text import count, one_line
 from pytest_skillopt.report.markup import aligned, bullets, plain, table
 from pytest_skillopt.report.wording import some
 from pytest_skillopt.runs import RunRecord
-from pytest_skillopt.runs.next_step import carried_flags, grow_uncovered
+from pytest_skillopt.runs.next_step import flags_of, grow_uncovered
 from pytest_skillopt.runs.of_evaluation import CoverageRecord, Section
 from pytest_skillopt.runs.of_training import Cut
 
@@ -111,7 +111,7 @@ def commands(record: RunRecord, start: Path = Path()) -> dict[str, str]:
     if "untested" in states:
         found["draft items for the untested parts"] = grow_uncovered(manifest, suite)
     if states & {"harmful", "redundant"}:
-        flags = carried_flags(manifest.command)
+        flags = flags_of(manifest)
         found["drop the harmful and redundant parts"] = [
             "pytest",
             "--skillopt-train",

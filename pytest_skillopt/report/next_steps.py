@@ -11,9 +11,9 @@ from pytest_skillopt.core.paths import join_words, relative
 from pytest_skillopt.report import coverage, wording
 from pytest_skillopt.runs import RunRecord, load_run
 from pytest_skillopt.runs.folder import BEST_SKILL
-from pytest_skillopt.runs.next_step import carried_flags, for_grow, next_step
+from pytest_skillopt.runs.next_step import flags_of, for_grow, next_step
 from pytest_skillopt.runs.of_evaluation import LOWER_SCORE, Gate
-from pytest_skillopt.runs.trained_skill import run_holding
+from pytest_skillopt.runs.trained_skill import final_skill, run_holding
 
 #: By a word of the decision's command, what that command is for.
 _PURPOSES = {
@@ -57,7 +57,7 @@ def next_steps(record: RunRecord) -> list[NextStep]:
 def scoring(record: RunRecord) -> list[str]:
     """The command that scores the skill which the run ended with."""
     start, skill = working_folder(record), record.path / BEST_SKILL if record.mode == "train" else record.skill_path
-    flags = carried_flags(record.manifest.command)
+    flags = flags_of(record.manifest)
     return ["pytest", f"--skillopt-eval={relative(skill, start)}", relative(record.suite_path, start), *flags]
 
 
@@ -72,7 +72,7 @@ def _promotion(record: RunRecord) -> NextStep:
 
 def _calibration(record: RunRecord) -> NextStep:
     suite = relative(record.suite_path, working_folder(record))
-    flags = for_grow(carried_flags(record.manifest.command), "grader", "optimizer", "set", "output")
+    flags = for_grow(flags_of(record.manifest), "grader", "optimizer", "set", "output")
     return _step("Train the grader on your labels", "pytest-skillopt", "calibrate", suite, "--improve", *flags)
 
 
@@ -89,6 +89,7 @@ def _of_a_trained_skill(record: RunRecord) -> list[NextStep]:
     with suppress(InputError):
         if record.decision.ship == "yes" and (run := run_holding(record.skill_path)):
             trained = load_run(run)
-            if trained.decision.ship == "yes" and working_folder(trained) == working_folder(record):
+            is_unedited = final_skill(run) == final_skill(record.folder)
+            if is_unedited and trained.decision.ship == "yes" and working_folder(trained) == working_folder(record):
                 return [_promotion(trained)]
     return []

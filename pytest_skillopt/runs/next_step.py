@@ -26,6 +26,14 @@ def carried_flags(command: Sequence[str], names: Sequence[str] = _CARRIED) -> li
     return flags
 
 
+def flags_of(manifest: Manifest, names: Sequence[str] = _CARRIED) -> list[str]:
+    """A run's carried flags, after the models and the agent that it took over from the run that trained its skill."""
+    flags = carried_flags(manifest.command, names)
+    given = {flag.removeprefix("--skillopt-set=").replace("--skillopt-", "model.", 1) for flag in flags}
+    taken = [text for text in manifest.overrides if text.startswith(("model.", "agent.")) and text not in given]
+    return [*(f"--skillopt-set={text}" for text in taken), *flags]
+
+
 def for_grow(flags: Sequence[str], *names: str) -> list[str]:
     prefixes = tuple(f"--skillopt-{name}" for name in names)
     return [flag.replace("--skillopt-", "--", 1) for flag in flags if flag.startswith(prefixes)]
@@ -33,7 +41,7 @@ def for_grow(flags: Sequence[str], *names: str) -> list[str]:
 
 def grow_uncovered(manifest: Manifest, suite: str) -> list[str]:
     """For the split that an evaluation scored."""
-    flags = carried_flags(manifest.command, (*_CARRIED, "split"))
+    flags = flags_of(manifest, (*_CARRIED, "split"))
     flags = for_grow(flags, "target", "optimizer", "set", "output", "allow-exec", "split")
     return ["pytest-skillopt", "grow", suite, "--uncovered", *flags]
 
@@ -43,7 +51,7 @@ def next_step(record: RunRecord, *, ships: bool, start: Path = Path()) -> list[s
     manifest = record.manifest
     if not record.is_complete:
         return manifest.command
-    suite, flags = relative(record.suite_path, start), carried_flags(manifest.command)
+    suite, flags = relative(record.suite_path, start), flags_of(manifest)
     if gate := record.gate:
         if gate.weakened or gate.not_recorded or (gate.too_many_tokens and not gate.regressions):
             return []  # Only a person may lower the bar, so no script is handed the command.

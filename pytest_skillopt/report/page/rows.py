@@ -36,6 +36,8 @@ class Row:
     still_fails: bool
     #: What was measured, or was not.
     note: str = ""
+    #: A failure of the later skill, where `after` is one of its passes.
+    slip: Answer | None = None
     anchor: str = ""
 
     @property
@@ -63,7 +65,9 @@ def row_of(
     if not before:
         return Row(split, None, _answer(skills[1], worst(after), after), change, fails)
     was, now = contrast(before, after, change, check)
-    return Row(split, _answer(skills[0], was, before), _answer(skills[1], now, after), change, fails)
+    slip = Answer(skills[1], worst(after)) if fails and now["hard"] and change == "flaky" else None
+    fails = fails and change != "fixed"
+    return Row(split, _answer(skills[0], was, before), _answer(skills[1], now, after), change, fails, slip=slip)
 
 
 def _answer(skill: str, prediction: Prediction, tries: Tries) -> Answer:

@@ -171,7 +171,7 @@ def test_a_red_gate_shows_the_reruns_that_differ_and_an_empty_reply_as_that(tmp_
     assert set(rows_having(page, "regressed", "weaker")) == set(load_run(run).gate.regressions)
     assert_changes_have_both_answers(page)
     flaky = rows_having(page, "flaky")
-    assert (bool(flaky), [pair for pair in flaky.values() if sorted(pair) != FAIL_THEN_PASS]) == (bool(noise), [])
+    assert (bool(flaky), [pair for pair in flaky.values() if pair[0] == pair[1]]) == (bool(noise), [])
     closed = page.locator(".item:not([open])", has_text="about parcels").first
     expect(closed.get_by_text('unmet: contains "KB-12"')).to_be_visible()
     mute = page.locator(".item", has_text="test-addresses-1")
@@ -221,6 +221,9 @@ def test_a_small_suites_item_that_fell_is_named_first_on_a_phone(tmp_path, noise
     assert_changes_have_both_answers(page)
     for address in page.locator(".diff .effect a").evaluate_all("links => links.map(link => link.hash)"):
         assert sides(page.locator(address)) == FAIL_THEN_PASS
+    for flaky in page.locator('.item[data-change="flaky"]').all():
+        expect(flaky.locator(".why")).to_contain_text("unmet: ")
+        assert sides(flaky)[-1] == "failed"
     page.locator("#small-suite").scroll_into_view_if_needed()
     for figure in page.locator("#small-suite dd, #small-suite .badge").all():
         expect(figure).to_be_in_viewport(ratio=1)
@@ -250,6 +253,22 @@ def test_two_runs_of_a_small_suite_are_compared_with_every_file_and_named_caveat
     )
     assert_changes_have_both_answers(page)
     expect(page.locator("#next pre").first).to_contain_text(re.compile(f"promote .*{second.path.name}"))
+
+
+def test_files_that_training_creates_and_removes_show_in_its_page_and_in_a_comparison(tmp_path, page):
+    edits = [
+        {"op": "replace", "target": "references/times.md", "content": "references/days.md"},
+        {"op": "create", "file": "references/days.md", "content": "Repairs take 5 days, and returns 2 weeks."},
+        {"op": "remove", "file": "references/times.md"},
+    ]
+    suite, reply = shop.write_shop(tmp_path / "shop"), shop.models({"edits": edits})
+    scored, run = made(evaluate, suite, reply), made(train, suite, reply, "train.repeats=2")
+    assert main(["report", str(scored.path), str(run.path)]) == 0
+    for name in ("report.html", f"compared-with-{scored.path.name}.html"):
+        show(page, run, name)
+        expect(page.locator(".file > summary")).to_contain_text(["SKILL.md", "days.md new file", "times.md removed"])
+        expect(page.locator("#skill")).not_to_contain_text("Rewritten by a later edit")
+        assert_changes_have_both_answers(page)
 
 
 def test_the_summary_table_counts_items_after_a_small_suite_is_promoted(tmp_path, page):
@@ -338,6 +357,7 @@ def test_each_page_ends_in_a_command_that_works_as_written(project, server, page
     server.respond = respond
     assert (follow("go on from here"), len(project.runs("front-desk"))) == (0, 1)
     assert follow("which parts of the skill") == 0
+    assert project.pytest("--skillopt-eval=best_skill.md", "--skillopt-cov").ret == 0  # On its run's models.
     assert follow("Put the new skill", stdin=b"y\n") == 0
     assert rule("refunds") in (suite / "SKILL.md").read_text()
     assert follow("Draft items for the untested parts") == 0
