@@ -250,7 +250,7 @@ def test_the_items_that_an_edit_fixed_pass(project, page):
     links = page.locator(".diff .effect a")
     assert sorted(links.all_text_contents()) == sorted(credited) != []
     for link in links.all():
-        expect(page.locator(link.get_attribute("href")).locator("h3").last).to_have_text("Best skill passed")
+        expect(page.locator(link.get_attribute("href")).locator("h3 .badge")).to_have_text(["failed", "passed"])
 
 
 def test_a_stopped_training_run_says_which_skill_each_result_is_of(tmp_path, page):

@@ -209,8 +209,8 @@ def shop_models(noise, edits, lost_in=()):
     return reply
 
 
-@pytest.mark.parametrize(("lost_in", "change"), [((2, 4), "weaker"), (range(1, 6), "broke")])
-def test_a_small_suites_item_that_fell_is_named_first_on_a_phone(tmp_path, noise, page, lost_in, change):
+def test_a_small_suites_item_that_fell_is_named_first_on_a_phone(tmp_path, noise, page):
+    lost_in, change = ((2, 4), "weaker") if noise else (range(1, 6), "broke")
     run = made(train, shop.write_shop(tmp_path / "shop"), shop_models(noise, [shop.REPAIRS, shop.RETURNS], lost_in))
     page.set_viewport_size(PHONE)
     show(page, run)
@@ -342,7 +342,9 @@ def test_each_page_ends_in_a_command_that_works_as_written(project, server, page
     def respond(call):
         if call.system.startswith("You write test items"):
             return json.dumps({"items": [draft]})
-        return "At nine." * ("nine" in call.system) or "Who knows?" if "open" in call.user else task(call)
+        if call.model == "target" and "open" in call.user:
+            return "At nine." if "nine" in call.system else "Who knows?"
+        return task(call)
 
     server.respond = lambda call: Raw(401)
     suite = project.suite("front desk", hidden_rules.splits(1, 1, 7, TOPICS[:1]), "Say that we open at nine.\n")

@@ -122,7 +122,7 @@ def test_losers_leave_the_race_early_and_each_has_its_reason(tmp_path):
     lost = ("rejected", 8)
     assert raced == {"draft 1": lost, "draft 2": ("accepted", 40), "draft 3": lost, "few-shot": lost}
     assert all(bool(step["reason"]) == (step["action"] == "rejected") for step in trained.steps)
-    assert len(rollouts(trained, "val")) == 8 + 40 + 3 * 8
+    assert len(rollouts(trained, "val")) == 8 + 40 + 3 * 8 + 12  # The last are for the winner's credit.
 
 
 def test_few_shot_wins_when_the_drafts_are_no_good(suite):
