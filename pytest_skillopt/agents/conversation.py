@@ -98,6 +98,16 @@ def _calls_as_text(text: str, offered: Collection[str]) -> list[dict[str, Any]]:
     return calls
 
 
+def with_calls(reply: Reply, offered: Collection[str], turn: int) -> Reply:
+    """The reply, with the calls that it made as text made real ones. `turn` keeps their ids apart."""
+    if reply.data.get("tool_calls") or not (calls := _calls_as_text(reply.text, offered)):
+        return reply
+    # Mistral takes only ids of nine letters and digits.
+    calls = [{"id": f"t{turn:04}n{number:03}", **call} for number, call in enumerate(calls)]
+    reasoning = {key: value for key, value in reply.data.items() if key == "reasoning_fields"}
+    return replace(reply, text="", data={"tool_calls": calls, **reasoning})
+
+
 class Conversation:
     def __init__(self, attempt: Attempt, system: str | None = None, **data: Any) -> None:
         self.messages: list[Mapping[str, Any]] = list(attempt.item.messages)
@@ -131,17 +141,9 @@ class Conversation:
         return reply
 
     def _read(self, reply: Reply) -> Reply:
-        if reply.data.get("tool_calls"):
-            return reply
-        if self._attempt.needs_answer and not reply.text.strip():
+        if self._attempt.needs_answer and not (reply.data.get("tool_calls") or reply.text.strip()):
             raise CallError("its reply was empty", Fault.EMPTY)
-        offered = [tool["name"] for tool in self._data.get("tools", ())]
-        if not (calls := _calls_as_text(reply.text, offered)):
-            return reply
-        # Mistral takes only ids of nine letters and digits.
-        calls = [{"id": f"t{len(self.messages):04}n{number:03}", **call} for number, call in enumerate(calls)]
-        reasoning = {key: value for key, value in reply.data.items() if key == "reasoning_fields"}
-        return replace(reply, text="", data={"tool_calls": calls, **reasoning})
+        return with_calls(reply, [tool["name"] for tool in self._data.get("tools", ())], len(self.messages))
 
     def rollout(self, workspace: Path | None = None) -> Rollout:
         """The answer is the last step, if that is the model's."""

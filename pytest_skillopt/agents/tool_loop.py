@@ -11,13 +11,12 @@ from pytest_skillopt.agents.mocks import MOCKS, Mocks, mocks_of
 from pytest_skillopt.agents.mocks.recording import RECORDED, real_servers
 from pytest_skillopt.agents.mocks.tools import mocked_tools
 from pytest_skillopt.agents.sandbox import require_commands
-from pytest_skillopt.agents.tools import TOOLS, Offered, Tool, refused_step
+from pytest_skillopt.agents.tools import TOOLS, Offered, Tool, carry_out
 from pytest_skillopt.agents.user import TURN_CHECKS, USER, User, most_turns
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
 from pytest_skillopt.core.errors import InputError, nearest
 from pytest_skillopt.core.extensions import Attempt, SessionAgent, Setup
 from pytest_skillopt.core.settings import Settings
-from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.types import Check, Item, Rollout, SkillKind
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.invoking import loaded_body
@@ -126,14 +125,9 @@ async def _work(conversation: Conversation, tools: Mapping[str, Offered], attemp
         if not calls:
             return True
         for call in calls:
-            name, arguments = call["name"], call["arguments"]
-            if name in tools:
-                step, *commands = await tools[name].call(arguments)
-            else:
-                step, commands = refused_step(name, arguments, f"there is no tool {name!r}; use {', '.join(tools)}"), []
-            result = clip(step["result"] or "(nothing)", settings.max_output_chars).encode(errors="replace").decode()
-            conversation.messages.append({"role": "tool", "id": call["id"], "content": result})
-            conversation.steps += [{**step, "result": result}, *commands]
+            steps = await carry_out(call, tools, settings.max_output_chars)
+            conversation.messages.append({"role": "tool", "id": call["id"], "content": steps[0]["result"]})
+            conversation.steps += steps
     return False
 
 

@@ -18,6 +18,7 @@ from pytest_skillopt.agents.workspace import Refused, Workspace
 from pytest_skillopt.core.decoding import readable
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.patterns import compiled
+from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.threads import in_daemon_thread
 from pytest_skillopt.formats.documents import Damaged, Unreadable, open_document
 
@@ -40,6 +41,17 @@ class Offered:
 def refused_step(name: str, arguments: Any, why: object) -> Step:
     """A call that never ran."""
     return {"tool": name, "arguments": arguments, "result": f"error: {why}", "refused": True}
+
+
+async def carry_out(call: Mapping[str, Any], tools: Mapping[str, Offered], most_chars: int) -> list[Step]:
+    """The steps of a model's call. The first one's "result" is what the model is shown."""
+    name, arguments = call["name"], call["arguments"]
+    if name in tools:
+        step, *commands = await tools[name].call(arguments)
+    else:
+        step, commands = refused_step(name, arguments, f"there is no tool {name!r}; use {', '.join(tools)}"), []
+    result = clip(step["result"] or "(nothing)", most_chars).encode(errors="replace").decode()
+    return [{**step, "result": result}, *commands]
 
 
 def as_typed(value: Any, kind: object) -> Any:

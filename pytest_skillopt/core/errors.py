@@ -24,7 +24,6 @@ class StopReason(StrEnum):
 
     FINISHED = "finished"
     PERFECT = "validation_perfect"
-    ONLY_FLAKES = "only_slips_left"
     NOTHING_TO_LEARN = "nothing_to_learn"
     PATIENCE = "patience"
     INTERRUPTED = "interrupted"

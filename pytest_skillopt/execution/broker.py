@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 
 from pytest_skillopt.core.calls import Receipt, Reply, Ticket, Usage
@@ -80,6 +81,17 @@ class CallBroker:
         if reply is None and self._use_cache and not ticket.fresh and (reply := self._cache.get(ticket.key)):
             self._journal.put(ticket.key, reply)
         return reply
+
+    def as_before(self, key: str, now: Callable[[], str]) -> str:
+        """A reading that may differ from one moment to the next. A resumed run gets the one that it had before."""
+        if not (kept := self._journal.get(key)):
+            self._journal.put(key, kept := Reply(now()))
+        return kept.text
+
+    def calls_left(self) -> tuple[float, Stopped | None]:
+        """As `Budget.calls_left`, at the mean price so far."""
+        paid = [used for role, used in self.usage.items() if role != "optimizer"]
+        return self._budget.calls_left(sum(used.cost or 0 for used in paid) / max(sum(used.calls for used in paid), 1))
 
     def settle(self, ticket_id: str, receipt: Receipt) -> None:
         if (served := self._served.pop(ticket_id, None)) and receipt.unusable:

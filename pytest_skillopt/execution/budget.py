@@ -29,12 +29,15 @@ class Budget:
         self._started = started
         self._calls = self._in_flight = self._failed = self._timed = 0
         self._spent = self._promised = self._dearest = self._highest_bound = self._seconds = 0.0
+        self._optimizer_bound = 0.0
         self._settled = asyncio.Event()
 
     async def charge(self, bound: float, *, rollout: bool) -> None:
         """Count a call that costs at most `bound`. Calls in flight are paid for, so they finish first."""
         if rollout:
             self._highest_bound = max(self._highest_bound, bound)
+        else:
+            self._optimizer_bound = bound
         while stop := self._shortfall(bound):
             if not self._in_flight:
                 raise stop
@@ -55,17 +58,45 @@ class Budget:
             self._timed += 1
         self._settled.set()
 
+    def _kept_calls(self) -> int:
+        retries = self._failed / max(self._calls - self._failed, 1)
+        return math.ceil(self.reserved * (1 + retries) * CALL_MARGIN) if self._failed else self.reserved
+
+    def _kept_cost(self) -> float:
+        return self.reserved * self._dearest * COST_MARGIN + self._highest_bound if self.reserved else 0
+
     def _shortfall(self, bound: float) -> Stopped | None:
         limits = self.limits
-        retries = self._failed / max(self._calls - self._failed, 1)
-        kept_calls = math.ceil(self.reserved * (1 + retries) * CALL_MARGIN) if self._failed else self.reserved
-        spent = "is spent, but for what the final report needs" if self.reserved else "is spent"
-        if limits.calls is not None and self._calls + 1 + kept_calls > limits.calls:
-            return Stopped(StopReason.BUDGET_CALLS, f"the budget of {limits.calls} calls {spent}")
-        kept_cost = self.reserved * self._dearest * COST_MARGIN + self._highest_bound if self.reserved else 0
-        if limits.cost is not None and self._spent + self._promised + bound + kept_cost > limits.cost:
-            return Stopped(StopReason.BUDGET_COST, f"the budget of ${limits.cost:g} {spent}")
+        if limits.calls is not None and self._calls + 1 + self._kept_calls() > limits.calls:
+            return self._spent_on(StopReason.BUDGET_CALLS)
+        if limits.cost is not None and self._spent + self._promised + bound + self._kept_cost() > limits.cost:
+            return self._spent_on(StopReason.BUDGET_COST)
         return None
+
+    def _spent_on(self, reason: StopReason) -> Stopped:
+        limits = self.limits
+        if reason is StopReason.BUDGET_TIME:
+            return Stopped(reason, f"the budget of {limits.seconds:g} s is spent")
+        amount = f"{limits.calls} calls" if reason is StopReason.BUDGET_CALLS else f"${limits.cost:g}"
+        but = ", but for what the final report needs" if self.reserved else ""
+        return Stopped(reason, f"the budget of {amount} is spent{but}")
+
+    def calls_left(self, cost_each: float) -> tuple[float, Stopped | None]:
+        """About how many more rollout calls the limits allow, besides those kept back, and the nearest limit."""
+        limits, left = self.limits, dict[StopReason, float]()
+        if limits.calls is not None:
+            left[StopReason.BUDGET_CALLS] = limits.calls - self._calls - self._kept_calls()
+        if limits.cost is not None:
+            # A call starts only if its longest reply is affordable, and an optimizer's next is dearer than its last.
+            purse = limits.cost - self._spent - self._kept_cost() - self._optimizer_bound
+            left[StopReason.BUDGET_COST] = purse / cost_each if cost_each else math.copysign(math.inf, purse)
+        if limits.seconds is not None and self._seconds:
+            wave = TIME_MARGIN * self._seconds / self._timed
+            left[StopReason.BUDGET_TIME] = self._seconds_left() / wave * self._concurrency
+        if not left:
+            return math.inf, None
+        reason = min(left, key=left.__getitem__)
+        return max(left[reason], 0), self._spent_on(reason)
 
     def seconds_to_close(self) -> float:
         """How long an ending run may still wait for its workers. Half of the closing time stays for the reports."""
@@ -104,4 +135,4 @@ class Budget:
                 finally:
                     timer.cancel()
         except TimeoutError:
-            raise Stopped(StopReason.BUDGET_TIME, f"the budget of {self.limits.seconds:g} s is spent") from None
+            raise self._spent_on(StopReason.BUDGET_TIME) from None

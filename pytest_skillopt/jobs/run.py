@@ -63,7 +63,7 @@ class Run:
             verdict=Verdict.NO_HELD_OUT,
             held_out=None,
         )
-        self._broker = session.brokers[plan.suite.name] = CallBroker(
+        self.broker = session.brokers[plan.suite.name] = CallBroker(
             session.providers,
             session.limiter,
             session.budget,
@@ -71,12 +71,12 @@ class Run:
             cache=cleanup.enter_context(closing(CallStore(plan.output / ".cache", self.caveats.append))),
             use_cache=session.options.use_cache,
         )
-        live = LiveState(self.folder, self._usage_total, lambda: self._broker.last_error)
+        live = LiveState(self.folder, self._usage_total, lambda: self.broker.last_error)
         self._listeners: list[Listener] = [live, *session.listeners]
         self.evaluate = Evaluator(plan, session.runner, session.options.concurrency, self.emit)
 
     def model(self, role: str) -> Model:
-        return Model(self.session.providers[self.plan.models[role]], self._broker)
+        return Model(self.session.providers[self.plan.models[role]], self.broker)
 
     def emit(self, kind: str, /, **data: Any) -> None:
         event = Event(kind, self.plan.suite.name, data)
@@ -102,7 +102,7 @@ class Run:
         except Exception:
             self._stop(StopReason.INTERNAL, traceback.format_exc())
         finally:
-            await self._broker.drain()
+            await self.broker.drain()
             self._conclude()
 
     def _stop(self, reason: StopReason, message: str) -> None:
@@ -118,7 +118,7 @@ class Run:
 
     def _usage_total(self) -> dict[str, Usage]:
         """What was paid over every command that worked on this run."""
-        now = {role: used.after(self._earlier_usage.get(role, Usage())) for role, used in self._broker.usage.items()}
+        now = {role: used.after(self._earlier_usage.get(role, Usage())) for role, used in self.broker.usage.items()}
         return {**self._earlier_usage, **now}
 
     def _check_counts(self) -> CheckCounts:
@@ -133,7 +133,7 @@ class Run:
         conclusion = Conclusion(record.suite, record.exit_code, None, self.findings, record.message)
         self.session.conclusions.append(conclusion)
         record.checks, record.caveats = self._check_counts(), list(map(from_here, self.caveats))
-        record.usage, record.usage_total = dict(self._broker.usage), self._usage_total()
+        record.usage, record.usage_total = dict(self.broker.usage), self._usage_total()
         record.seconds = round(time.monotonic() - self._started, 2)
         record.decision = decide(record)
         try:

@@ -49,7 +49,7 @@ class Scripted(Provider):
 
 def _tool_calls(request: Request) -> list[dict[str, Any]]:
     offered = {tool["name"] for tool in request.data.get("tools", ())}
-    if not offered or request.messages[-1]["role"] != "user":
+    if not offered or request.purpose != "rollout" or request.messages[-1]["role"] != "user":
         return []
     asked, _, given = request.messages[-1]["content"].partition("Files in your workspace:")
     inputs = _FILE_NAME.findall(given)

@@ -101,7 +101,13 @@ def likely_cost(plan: Plan, calls: Counter[str], registry: Registry) -> float | 
 def require_enough(plan: Plan, limits: Limits, registry: Registry) -> None:
     if limits.seconds is not None and limits.seconds < SHORTEST_SECONDS:
         raise InputError(f"--skillopt-max-time {limits.seconds:g} is too short for one step. Allow more time.")
-    if plan.mode != "train" or plan.picked or not limits:
+    if plan.mode != "train" or plan.picked:
+        return
+    if (most := plan.suite.settings.train.max_rollouts) and not plan.suite.settings.train.prune:
+        step = _estimate(plan, registry).first_step
+        if most < (least := (step.train + step.validation) * sizes_of(plan, registry).repeats):
+            raise InputError(f"train.max_rollouts {most} is too small. One step of {plan.suite.name} needs {least}.")
+    if not limits:
         return
     calls = _planned_calls(plan, registry, "first_step")
     needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
@@ -177,6 +183,8 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
     }
     if plan.mode == "train":
         rows["search"] = f"{plan.suite.settings.train.search}, in up to {count(sizes_of(plan, registry).steps, 'step')}"
+        if budget := _estimate(plan, registry).budget:
+            rows["budget"] = f"{count(budget, 'rollout')}, spent while there is something to gain (train.max_rollouts)"
         rows["one step"] = f"{priced(_planned_calls(plan, registry, 'first_step'))}, with the {_report_name(plan)}"
         rows["usually"] = usually
     if plan.mode == "train" and plan.suite.is_small:

@@ -29,10 +29,9 @@ RUN_TYPES = {
     "mixed": f"{SCRIPTED.capitalize()}. Some models gave canned replies, so their part in this run proves nothing.",
 }
 _ENDINGS = {
-    "finished": "took every step",
+    "finished": "ran to the end of its budget",
     "validation_perfect": "stopped because validation is perfect",
-    "only_slips_left": "stopped because what still fails on validation passed when run again",
-    "nothing_to_learn": "stopped because little fails on validation, and no train item like it fails",
+    "nothing_to_learn": "stopped because the train items had nothing more to teach",
     "patience": "stopped because validation had stopped improving",
 }
 _ON_SUITE = {

@@ -67,6 +67,8 @@ def _settings(folder: RunFolder) -> Settings | None:
 
 def _result(folder: RunFolder, result: Document) -> None:
     result.setdefault("verdict", "no_held_out")
+    if result.get("stop_reason") == "only_slips_left":
+        result["stop_reason"] = "nothing_to_learn"
     if held_out := result.setdefault("held_out", None):
         held_out.update(finding=_FINDINGS.get(result["verdict"], "unclear"), families=held_out["items"])
     if on_suite := result.get("on_suite"):

@@ -225,12 +225,8 @@ def reference_texts(skill: Skill) -> dict[str, str]:
 
 
 def text_files(skill: Skill) -> dict[str, str]:
-    """The references, then every other text file that there is room for."""
-    texts = readable_references(skill)
-    for name, data in (*named_files(skill).items(), *skill.files.items()):
-        if name not in texts:
-            texts[name] = file_text(data) or ""
-    return _fitting({name: text for name, text in texts.items() if text})
+    """What an agent can read."""
+    return {name: text for name, data in skill.files.items() if (text := file_text(data))}
 
 
 def _fitting(texts: dict[str, str]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,17 +12,15 @@ from pytest_skillopt.core.types import Edit, Item, Outcome, Scores
 from pytest_skillopt.execution.evaluator import Evaluator
 from pytest_skillopt.skills.edits import EditReport, rewriting
 from pytest_skillopt.skills.guards import Guards
+from pytest_skillopt.training.allowance import Allowance
 from pytest_skillopt.training.candidates import Candidate, Change, extended
+from pytest_skillopt.training.commands import Commands
 from pytest_skillopt.training.history import History
 from pytest_skillopt.training.race import race
 from pytest_skillopt.training.scripts import ScriptRuns
 from pytest_skillopt.training.stages.optimizer import Optimizer
 from pytest_skillopt.training.table import ScoreTable
 from pytest_skillopt.training.work import Sizes
-
-
-class OutOfRollouts(Exception):
-    """More rollouts were asked for than `Training.most_rollouts` allows."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +42,10 @@ class Training:
         guards: Guards,
         evaluate: Evaluator,
         history: History,
+        *,
+        allowance: Allowance,
         scripts: ScriptRuns,
+        commands: Commands,
     ) -> None:
         self.table, self.optimizer, self.guards, self.history = table, optimizer, guards, history
         self.settings: Settings = optimizer.settings
@@ -53,10 +53,9 @@ class Training:
         shuffled = random.Random(self.settings.train.seed).sample(table.deciding, len(table.deciding))
         #: With the must_pass items of train. All such come first, and any first few of the rest are a fair sample.
         self.validation = sorted(shuffled, key=lambda item: not item.must_pass)
-        #: The rollouts asked for so far, cached ones too.
-        self.rollouts = 0
-        self.most_rollouts = math.inf
-        self.sizes = Sizes(len(self.train), len(self.validation), self.settings, optimizer.writes_lines, items.small)
+        self.allowance, self.commands = allowance, commands
+        counts = len(self.train), len(self.validation)
+        self.sizes = Sizes(*counts, self.settings, optimizer.writes_lines, items.small, optimizer.calls_tools)
         self._evaluate, self._scripts = evaluate, scripts
 
     @property
@@ -74,8 +73,11 @@ class Training:
 
     def propose_text(self, parent: Candidate, body: str, name: str = "") -> Candidate:
         """A skill written anew. Its parts were written to work together, so it counts as one change."""
-        candidate = self.propose(parent, [rewriting(parent.skill, body)], name)
-        if not candidate.edits:
+        return self.as_whole(self.propose(parent, [rewriting(parent.skill, body)], name))
+
+    def as_whole(self, candidate: Candidate) -> Candidate:
+        """The candidate with all changes to its body as one, which the last pass does not take apart."""
+        if not candidate.edits or candidate.skill.body == self.first.skill.body:
             return candidate
         whole = rewriting(self.first.skill, candidate.skill.body)
         in_files = [change for change in candidate.changes if change.edit.file]
@@ -98,7 +100,7 @@ class Training:
         if missing:
             # Errors under the user's own skill mean that the set-up is broken. A candidate's only set it aside.
             tolerant = candidate.key != self.first.key
-            self._count(len(missing))
+            self.allowance.take(len(missing))
             await self._evaluate(
                 candidate.skill,
                 missing,
@@ -112,16 +114,11 @@ class Training:
     async def draw(self, candidate: Candidate, item: Item, repeat: int) -> Outcome:
         """One repeat of an item, from 0."""
         while (number := len(self.table.repeats(candidate, item))) <= repeat:
-            self._count(1)
+            self.allowance.take(1)
             scores = await self._evaluate.again(candidate.skill, [item], number)
             if len(self.table.repeats(candidate, item)) == number:  # Two may have asked at once.
                 self.table.add(candidate, scores[item.id])
         return self.table.repeats(candidate, item)[repeat]
-
-    def _count(self, rollouts: int) -> None:
-        if self.rollouts + rollouts > self.most_rollouts:
-            raise OutOfRollouts
-        self.rollouts += rollouts
 
     async def race(
         self, candidates: Sequence[Candidate], shown: Iterable[Outcome] = (), against: Candidate | None = None

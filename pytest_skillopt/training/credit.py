@@ -39,7 +39,7 @@ class Credit:
         else:
             needed = (key for change in best.changes for key in self._needed_by.get(change.edit, ()))
             items, runs = [self._items[key] for key in dict.fromkeys(needed)], 1
-        if training.rollouts + 2 * runs * len(items) <= training.most_rollouts:
+        if 2 * runs * len(items) <= training.allowance.left:
             await gather(self._repeat(item, runs) for item in items)
 
     async def _repeat(self, item: Item, runs: int) -> None:

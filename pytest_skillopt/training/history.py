@@ -42,6 +42,10 @@ class History:
         self.folder, self._table, self._emit = folder, table, emit
         folder.write_json(HISTORY, {"steps": []})
 
+    def note(self, text: str) -> None:
+        """A line of progress between two steps."""
+        self._emit("note", text=text)
+
     def add_race(
         self,
         candidates: Sequence[Candidate],

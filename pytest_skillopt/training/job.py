@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from pytest_skillopt.core.errors import InputError, Stopped, StopReason
 from pytest_skillopt.core.extensions import Attempt
@@ -16,7 +18,9 @@ from pytest_skillopt.runs.of_training import BeforeAndAfter
 from pytest_skillopt.runs.trained_skill import write_best
 from pytest_skillopt.skills.guards import Guards
 from pytest_skillopt.skills.references import reference_texts, text_files
+from pytest_skillopt.training.allowance import Allowance, OutOfRollouts
 from pytest_skillopt.training.candidates import Candidate
+from pytest_skillopt.training.commands import Commands
 from pytest_skillopt.training.context import Items, Training
 from pytest_skillopt.training.credit import Credit
 from pytest_skillopt.training.disputes import Disputes
@@ -67,7 +71,9 @@ class _Job:
         await self._score_first_skill()
         if self._plan.suite.is_small:
             self._judge.add_variations(await write_variations(self._run))
-        reason = await self._search.run(self._training)
+        reason = None
+        with suppress(OutOfRollouts):
+            reason = await self._search.run(self._training)
         self._require_evidence()
         await self._last_pass.run()
         await self._credit.measure()
@@ -164,7 +170,19 @@ def _training(run: Run, *, quotes_examples: bool) -> Training:
     )
     first = Attempt(plan.skill, Item("", ""), settings, run.model("optimizer"), None, allow_exec=plan.allow_exec)
     history = History(run.folder, table, partial(run.emit, small_suite=small))
-    return Training(table, items, optimizer, guards, run.evaluate, history, ScriptRuns(first, items.train, run.folder))
+    everything = (*plan.suite.items, *plan.aside)
+    secret = {plan.suite.root, plan.output, *(Path(item.place.path) for item in everything if item.place.path)}
+    return Training(
+        table,
+        items,
+        optimizer,
+        guards,
+        run.evaluate,
+        history,
+        allowance=Allowance(run.broker, settings.train.max_rollouts),
+        scripts=ScriptRuns(first, items.train, run.folder),
+        commands=Commands(first, secret, run.broker),
+    )
 
 
 def _files_seen(plan: Plan) -> Callable[[Skill], Mapping[str, str]]:

@@ -13,12 +13,15 @@ from pytest_skillopt.evidence.confirming import MOST_REPEATS
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.table import ScoreTable
+from pytest_skillopt.training.work import Sizes
 
 if TYPE_CHECKING:
     from pytest_skillopt.training.context import Training
 
 #: The fewest items that are scored between two decisions. A large split has this many heats instead.
 HEAT = 8
+#: The most candidates that an optimizer hands in for one race.
+MOST_FINALISTS = 3
 #: How many candidates go on from the first heat. It drops the broken ones, but cannot rank the good ones.
 FINALISTS = 2
 #: A smaller gap than this, in items, never drops a candidate that could still catch up.
@@ -31,6 +34,19 @@ WEAK = ((1, 0.7), (2, 0.4))
 
 def heat_size(validation: int) -> int:
     return max(HEAT, validation // HEAT)
+
+
+def race_rollouts(sizes: Sizes, left: int) -> int:
+    """What to keep back for a race: a third of what is left, but enough for one finalist and no more than two need."""
+    heat = min(heat_size(sizes.validation), sizes.validation)
+    least, most = ((passes * sizes.validation + heat) * sizes.repeats for passes in (1, 2))
+    return min(max(left // 3, least), most)
+
+
+def finalists_within(sizes: Sizes, rollouts: float) -> int:
+    """So many can have a first heat, with enough left to score its leader in full."""
+    heat = min(heat_size(sizes.validation), sizes.validation)
+    return int(min(max(1 + (rollouts / sizes.repeats - sizes.validation) // heat, 1), MOST_FINALISTS))
 
 
 async def score_first_skill(training: Training) -> Scores:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import random
+import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
+from os.path import commonprefix
 from typing import TypeVar
 
-from pytest_skillopt.core.types import Item
-from pytest_skillopt.evidence.similarity import Similarity, item_text
+from pytest_skillopt.core.types import Item, Skill
+from pytest_skillopt.skills.answer_tables import words
+from pytest_skillopt.skills.references import text_files
 
 T = TypeVar("T")
 
-#: Comparing costs time for each pair, so at most so many train items meet so many failing ones.
-COMPARED_TRAIN, COMPARED_FAILING = 1000, 100
+#: Fewer prompts than this may begin alike by chance.
+FRAMED_PROMPTS = 4
 
 
 def in_turn(groups: Iterable[Sequence[T]]) -> list[T]:
@@ -29,10 +32,17 @@ def varied(items: Sequence[Item], seed: object) -> list[Item]:
     return in_turn(groups.values())
 
 
-def like(failing: Sequence[Item], items: Sequence[Item]) -> list[Item]:
-    """The items, with those first that share rare words with the failing ones, spread evenly over them."""
-    compared = items[:COMPARED_TRAIN]
-    similarity = Similarity([item_text(item) for item in compared])
-    rankings = [similarity.ranked(item_text(item)) for item in failing[:COMPARED_FAILING]]
-    order = dict.fromkeys([*in_turn(rankings), *range(len(items))])
-    return [items[index] for index in order]
+def frame(prompts: Sequence[str]) -> tuple[str, str]:
+    """The words that all prompts begin and end with. They come from a template, and are no part of any one item."""
+    if len(set(prompts)) < FRAMED_PROMPTS:
+        return "", ""
+    start, end = commonprefix(list(prompts)), commonprefix([text[::-1] for text in prompts])  # noqa: RUF071
+    return re.sub(r"\w+$", "", start), re.sub(r"\w+$", "", end)[::-1]
+
+
+def quoted(skill: Skill, items: Sequence[Item]) -> set[str]:
+    """The ids of the items whose prompts stand in the skill. They may pass by that alone."""
+    start, end = frame([item.prompt for item in items])
+    text = words(" ".join([skill.body, *text_files(skill).values()]))
+    prompts = {item.id: words(item.prompt.removeprefix(start).removesuffix(end)) for item in items}
+    return {key for key, prompt in prompts.items() if prompt.strip() and prompt in text}

@@ -53,7 +53,9 @@ def sizes_of(plan: Plan, registry: Registry) -> Sizes:
     validation += sum(item.must_pass for item in plan.splits["train"])  # They choose among candidates too.
     if small:
         train = validation = len(runnable_items(plan))
-    return Sizes(train, validation, plan.suite.settings, writes_lines(plan, registry), small)
+    lines = writes_lines(plan, registry)
+    tools = not lines and getattr(registry.providers[plan.models["optimizer"].provider], "calls_tools", False)
+    return Sizes(train, validation, plan.suite.settings, lines, small, tools)
 
 
 def estimate_of(plan: Plan, registry: Registry) -> Estimate:

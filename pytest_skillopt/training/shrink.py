@@ -15,8 +15,9 @@ from pytest_skillopt.evidence import confirm, fails, passes
 from pytest_skillopt.evidence.confirming import MARGIN, Draw
 from pytest_skillopt.evidence.similarity import Similarity, edit_text, item_text, outcome_text
 from pytest_skillopt.suites.splits import is_runnable
+from pytest_skillopt.training.allowance import OutOfRollouts
 from pytest_skillopt.training.candidates import Candidate, Change
-from pytest_skillopt.training.context import OutOfRollouts, Training
+from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.stages.transcripts import chunks
 from pytest_skillopt.training.work import MOST_SWEPT, last_pass_work
 
@@ -46,7 +47,7 @@ class LastPass:
     async def run(self) -> None:
         training = self._training
         work = last_pass_work(training.sizes)
-        training.most_rollouts = training.rollouts + work.train + work.validation
+        training.allowance.allow(work.train + work.validation)
         # On a few validation items, a mere probe would be scored in full and win by its smaller diff.
         self._table.is_open = False
         with suppress(OutOfRollouts):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pytest_skillopt.core.settings import Settings
 
-#: The train items on which the last pass tries a shorter skill.
+#: Train items beyond so many add nothing to a budget, and the last pass does not try a shorter skill on them.
 MOST_SWEPT = 200
 
 
@@ -22,6 +22,8 @@ class Sizes:
     writes_lines: bool
     #: The suite is too small to split, so its items are both train and validation.
     small: bool = False
+    #: The optimizer can call tools.
+    investigates: bool = False
 
     @property
     def repeats(self) -> int:
@@ -36,6 +38,13 @@ class Sizes:
     def steps(self) -> int:
         """The batches that cover the train split, for every epoch."""
         return self.settings.train.num_epochs * math.ceil(self.train / self.batch)
+
+    @property
+    def budget(self) -> int:
+        """The default search's rollouts: both splits once for each epoch, and never too few for a whole round."""
+        train = self.settings.train
+        epochs = train.num_epochs * (min(self.train, MOST_SWEPT) + self.validation) * self.repeats
+        return train.max_rollouts or max(epochs, 4 * self.validation * self.repeats + 100)
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,8 @@ class Estimate:
     most: Work
     #: How many train items one request to the optimizer shows. None for a minibatch.
     items_shown: int | None = None
+    #: The rollouts that the search may spend, if it has a budget.
+    budget: int | None = None
 
 
 def last_pass_work(sizes: Sizes) -> Work:

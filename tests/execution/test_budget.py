@@ -138,7 +138,7 @@ def test_a_call_budget_holds_over_workers(project, server):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--skillopt-max-calls=20"], "*20 is too small*need 61 calls*"),
+        (["--skillopt-max-calls=20"], "*20 is too small*need 69 calls*"),
         (["--skillopt-max-cost=5"], "*needs a price for the target*model.target_price*"),
         (
             ["--skillopt-max-cost=0.001", "--skillopt-target=openai:gpt-4o", "--skillopt-optimizer=openai:gpt-4o"],
@@ -163,7 +163,7 @@ def test_the_dry_run_calls_nothing_and_writes_nothing(project, server):
             "*openai:gpt-4o-mini*",
             "*race, in up to 4 steps",
             "*usually * calls*about $0.*",
-            "*at most *about $0.*",
+            "*at most *about $*",
             "*outputs/desk",
         ]
     )

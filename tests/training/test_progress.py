@@ -17,9 +17,9 @@ def test_the_optimizer_is_told_of_a_conversation(tmp_path, turns):
     splits = hidden_rules.splits(2, 1, 0, hidden_rules.TOPICS[:2])
     splits["train"] = [item | {"turns": turns} for item in splits["train"]]
     del splits["test"]
-    trained = train(write_suite(tmp_path / "desk", splits), optimizer_says(appends()), *QUICK, "train.batch_size=1")
+    trained = train(write_suite(tmp_path / "desk", splits), optimizer_says(appends()), *QUICK)
     asked = trained.requests("draft")[0].messages[0]["content"]
-    assert ("are conversations" in asked, "<later_turns>" in asked) == (bool(turns), bool(turns))
+    assert ("are conversations" in asked, "More on refunds" in asked) == (bool(turns), bool(turns))
     assert ("gives one reply" in asked) is not bool(turns)
 
 

@@ -20,8 +20,9 @@ from pytest_skillopt.agents.programs.home import Home
 from pytest_skillopt.agents.programs.loads import loaded
 from pytest_skillopt.agents.programs.program import ERROR_CHARS, Program, Task, Transcript, Turn, file_identity, total
 from pytest_skillopt.agents.programs.stream import Stream, events
+from pytest_skillopt.agents.programs.tools_as_text import from_text, in_text
 from pytest_skillopt.agents.workspace import Workspace, fresh_workspace
-from pytest_skillopt.core.calls import ModelSpec, Reply
+from pytest_skillopt.core.calls import ModelSpec, Reply, Request
 from pytest_skillopt.core.errors import CallError, Fault, InputError, Stopped, StopReason, timed_out
 from pytest_skillopt.core.extensions import Setup
 from pytest_skillopt.core.text import digest, one_line, redact, slug
@@ -46,6 +47,7 @@ _PASSING = {
 
 class AgentCli(Program):
     names_files = True
+    calls_tools = True
     program: ClassVar[str]
     #: Where it looks for a project's skills.
     skills_folder: ClassVar[str]
@@ -118,6 +120,11 @@ class AgentCli(Program):
         own = sorted(pair for pair in os.environ.items() if pair[0].startswith(self.prefixes))
         chosen = [(name, value) for name, value in own if _CHOOSES_MODEL.search(name)]
         return digest(file_identity(self._program), version.strip().split(b"\n")[0], chosen, self.model_choice())
+
+    async def complete(self, request: Request) -> Reply:
+        if request.data.get("tools"):
+            return from_text(await super().complete(in_text(request)), request)
+        return await super().complete(request)
 
     def require(self, setup: Setup) -> None:
         if any(Mocks(mocks_of(item)).commands for item in setup.items):

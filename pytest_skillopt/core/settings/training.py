@@ -21,6 +21,11 @@ class TrainSettings(Section):
         "train split.",
         le=1000,
     )
+    max_rollouts: PositiveInt | None = key(
+        None,
+        "The most rollouts that training takes, besides the verdict's. Unset, the default search has "
+        "[a budget](training.md#the-budget) that follows from the splits and `train.num_epochs`.",
+    )
     batch_size: PositiveInt = key(40, "The most train items in a batch.")
     accumulation: PositiveInt = key(1, "The batches in one round.")
     seed: int = key(42, "Orders the items. With another seed the optimizer is asked afresh.")

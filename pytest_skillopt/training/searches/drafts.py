@@ -1,72 +1,91 @@
-"""Asking the optimizer for whole candidates, trying them on train items, and having it repair them."""
+"""A round's candidates: from an optimizer's own experiments, or from plain requests with a trial and repairs."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
 
 from pytest_skillopt.core.text import clip, one_line, tagged
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Item, Outcome
-from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.suites.splits import is_runnable
-from pytest_skillopt.training.candidates import Candidate, changed_chars
+from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import refusal
+from pytest_skillopt.training.investigation.conversation import Investigation
+from pytest_skillopt.training.investigation.trials import Trials
+from pytest_skillopt.training.offers import DIAGNOSIS_CHARS, Drafts, Offers, offers_in
+from pytest_skillopt.training.race import SMALLEST_GAP
 from pytest_skillopt.training.sampling import varied
-from pytest_skillopt.training.stages.optimizer import edits_in
-from pytest_skillopt.training.stages.transcripts import task_text, transcript
+from pytest_skillopt.training.stages.optimizer import Sections
+from pytest_skillopt.training.stages.transcripts import takes_steps, task_text, transcript
 
 FIRST_DRAFTS, LATER_DRAFTS, REPAIRS = 3, 2, 2
-#: The train items on which first drafts are tried, and the largest share of train that is withheld for that.
+#: The train items on which we try a draft, and the largest share of train that is withheld for that.
 TRIAL_ITEMS, WITHHELD_SHARE = 8, 0.25
-#: A skill that is longer than this, or has references, is mature: it is edited and never written anew.
-MATURE_CHARS = 3000
-#: The share of a mature skill's text that one candidate may replace or delete.
-REPLACED_SHARE = 1 / 3
-DIAGNOSIS_CHARS, LOSERS_SHOWN = 2000, 6
+LOSERS_SHOWN = 6
 NO_EXAMPLES = (
     "These few tasks are all the tests that the skill has. Write rules that hold for other requests too, and take no "
     "example, name or figure from a task's prompt."
 )
-
-
-@dataclass
-class Drafts:
-    #: The most promising first.
-    candidates: list[Candidate] = field(default_factory=list)
-    diagnosis: str = ""
-    #: Drafts that the trial ruled out, each with the reason.
-    dropped: list[tuple[Candidate, str]] = field(default_factory=list)
+ALL_PASS = "These tasks all pass. Look for steps and tokens that the model wastes on them, and keep every task passing."
 
 
 class Drafter:
     """Has the optimizer write a round's candidates."""
 
     def __init__(self, training: Training) -> None:
-        self._training = training
-        self._numbers = itertools.count(1)
-        first = training.first.skill
-        self._mature = len(system_prompt(first)) > MATURE_CHARS or bool(training.optimizer.files_of(first))
+        self._training, self._offers = training, Offers(training)
+        self._trials = Trials(training, self._offers)
+        self._has_tools = training.optimizer.calls_tools
+        self._diagnosis = ""
 
     async def write(self, parent: Candidate, seen: Sequence[Outcome]) -> Drafts:
-        """Candidates that build on the parent, whose train outcomes are `seen`."""
+        """Candidates that build on the parent, whose train outcomes are `seen`. Each has been tried on train items."""
         training = self._training
+        training.optimizer.seen = seen
         order = varied(training.train, training.optimizer.salt)
         # Until a draft has won, nothing shows that the target answers drafts in the right form.
-        # On a small suite, the race itself is that trial.
-        if training.sizes.small or (parent.changes and parent.name != "few-shot"):
-            return await self._ask("draft", parent, seen, order, LATER_DRAFTS)
+        is_first = not training.sizes.small and (not parent.changes or parent.name == "few-shot")
         answered = {outcome.item.id for outcome in seen}
-        unseen = [item for item in order if item.id not in answered]
+        unseen = [item for item in order if item.id not in answered and is_first]
         # From the end, so that no answer loses its only example.
         withheld = varied(unseen[len(unseen) // 4 :], 0)[: min(TRIAL_ITEMS, int(WITHHELD_SHARE * len(order)))]
         shown = [item for item in order if item not in withheld]
-        drafts = await self._ask("draft", parent, seen, shown, FIRST_DRAFTS)
+        drafts = await self._investigate(parent, seen, shown) or await self._ask(
+            "draft", parent, seen, shown, FIRST_DRAFTS if is_first else LATER_DRAFTS
+        )
+        self._diagnosis = drafts.diagnosis
         failed = [outcome.item for outcome in seen if not outcome.hard]
-        return await self._try_and_repair(drafts, [*withheld, *failed], order)
+        if is_first and failed and not drafts.by_experiment:
+            drafts = await self._try_and_repair(drafts, [*withheld, *failed], order)
+        # On a small suite, the race itself is the trial.
+        return drafts if training.sizes.small else await self._try_the_untried(drafts, parent, seen)
+
+    async def _investigate(self, parent: Candidate, seen: Sequence[Outcome], items: Sequence[Item]) -> Drafts | None:
+        if not self._has_tools:
+            return None
+        sections = {
+            "your_last_diagnosis": self._diagnosis,
+            **self._sections(seen, items, "Find better drafts", named=True),
+            "drafts_so_far": self._trials.standings(parent),
+        }
+        drafts = await Investigation(self._training, self._offers, self._trials, parent).run(sections, seen)
+        self._has_tools = drafts is not None
+        return drafts
+
+    async def _try_the_untried(self, drafts: Drafts, parent: Candidate, seen: Sequence[Outcome]) -> Drafts:
+        """A draft that has met no train item meets the parent's failures and some passes. A plain loser is dropped."""
+        table = self._training.table
+        untried = [one for one in drafts.candidates if one.edits and not table.scores(one, self._training.train)]
+        known = sorted((outcome for outcome in seen if outcome.scored), key=lambda outcome: outcome.hard)
+        passes = [outcome for outcome in known if outcome.hard][: TRIAL_ITEMS // 2]
+        sample = [*(outcome for outcome in known if not outcome.hard)][: TRIAL_ITEMS - len(passes)] + passes
+        before = {outcome.item.id: outcome.hard for outcome in sample}
+        for draft, outcomes in (await self._try(untried, [outcome.item for outcome in sample])).items():
+            if sum(before[outcome.item.id] - outcome.hard for outcome in outcomes) >= SMALLEST_GAP:
+                drafts.candidates.remove(draft)
+                drafts.dropped.append((draft, f"{self._trials.passed(draft)}, fewer than {parent.name}"))
+        return drafts
 
     async def _try_and_repair(self, drafts: Drafts, items: Sequence[Item], order: Sequence[Item]) -> Drafts:
         """Train items are the cheap place to find a fault: a few rollouts show it, where a race takes dozens."""
@@ -92,7 +111,10 @@ class Drafter:
 
     async def _try(self, drafts: Sequence[Candidate], items: Sequence[Item]) -> dict[Candidate, list[Outcome]]:
         """Each draft's scored outcomes, the best draft first."""
-        items = items[: FIRST_DRAFTS * TRIAL_ITEMS // max(len(drafts), 1)]  # Fewer drafts get a longer trial each.
+        training = self._training
+        spare = training.allowance.left - len(training.validation)  # Enough must be left to score one of them.
+        # Fewer drafts get a longer trial each.
+        items = items[: max(int(min(FIRST_DRAFTS * TRIAL_ITEMS, spare)) // max(len(drafts), 1), 1)]
         scores = await gather(self._training.score(draft, items, "trying drafts") for draft in drafts)
         tried = {}
         for draft, outcomes in zip(drafts, scores, strict=True):
@@ -110,48 +132,42 @@ class Drafter:
     ) -> Drafts:
         """Ask the optimizer for up to `most` candidates. It is shown the outcomes seen, and the other items."""
         optimizer = self._training.optimizer
-        answered = [outcome for outcome in seen if outcome.scored]
-        answered.sort(key=lambda outcome: outcome.hard)  # Failures first.
-        if self._training.settings.gradient.failure_only:
-            answered = [outcome for outcome in answered if not outcome.hard]
+        sections = self._sections(seen, items, f"Write {most} candidates", other_drafts)
+        form = "mature_candidates" if self._offers.mature else "whole_candidates"
+        wanted = optimizer.missing_texts(*seen)
+        reply = await optimizer.consult(stage, parent.skill, sections, wants="candidates", form=form, wanted=wanted)
+        if reply is None:
+            return Drafts()
+        if "candidates" not in reply:
+            optimizer.fell_back(stage, "took the edits as one candidate")
+        made = [self._offers.draft(parent, offer, stage) for offer in offers_in(reply)[:most]]
+        candidates = [await self._training.vetted(draft) for draft in made]
+        return Drafts(candidates, clip(str(reply.get("diagnosis") or ""), DIAGNOSIS_CHARS))
+
+    def _sections(
+        self,
+        seen: Sequence[Outcome],
+        items: Sequence[Item],
+        request: str,
+        other_drafts: Sequence[str] = (),
+        *,
+        named: bool = False,
+    ) -> Sections:
+        training, optimizer = self._training, self._training.optimizer
+        answered = sorted(self._trials.shown(seen), key=lambda outcome: outcome.hard)  # Failures first.
         told = {outcome.item.id for outcome in seen}
-        items = [optimizer.disputes.undisputed(item) for item in items if item.id not in told]
-        sections = {
+        others = [optimizer.disputes.undisputed(item) for item in items if item.id not in told]
+        requests = [f"{request}, each under {training.guards.max_chars:,} characters in all."]
+        if all(outcome.hard and takes_steps(outcome) for outcome in seen):
+            requests.append(ALL_PASS)
+        return {
             "model": optimizer.target,
             "earlier_candidates_that_lost": self._losers(),
             "other_drafts": other_drafts,
-            "tasks_done_with_this_skill": [transcript(outcome) for outcome in answered],
-            "more_tasks": [task_text(item, optimizer.checks) for item in items if is_runnable(item)],
-            "request": f"Write {most} candidates, each under {self._training.guards.max_chars:,} characters in all.",
+            "tasks_done_with_this_skill": [transcript(outcome, named=named) for outcome in answered],
+            "more_tasks": [task_text(item, optimizer.checks, named=named) for item in others if is_runnable(item)],
+            "request": " ".join([*requests, *[NO_EXAMPLES] * training.sizes.small]),
         }
-        if self._training.sizes.small:
-            sections["request"] = f"{sections['request']} {NO_EXAMPLES}"
-        form = "mature_candidates" if self._mature else "whole_candidates"
-        wanted = optimizer.missing_texts(*answered)
-        reply = await optimizer.consult(stage, parent.skill, sections, wants="candidates", form=form, wanted=wanted)
-        return Drafts() if reply is None else self._drafts_in(reply, stage, parent, most)
-
-    def _drafts_in(self, reply: Mapping[str, Any], stage: str, parent: Candidate, most: int) -> Drafts:
-        listed = reply.get("candidates")
-        if not isinstance(listed, list):
-            self._training.optimizer.fell_back(stage, "took the edits as one candidate")
-            listed = [reply]
-        offers = [offer for offer in listed if isinstance(offer, dict)][:most]
-        candidates = [self._candidate(parent, offer, f"{stage} {next(self._numbers)}") for offer in offers]
-        return Drafts(candidates, clip(str(reply.get("diagnosis") or ""), DIAGNOSIS_CHARS))
-
-    def _candidate(self, parent: Candidate, offer: Mapping[str, Any], name: str) -> Candidate:
-        training, text = self._training, offer.get("skill")
-        if offer.get("name"):
-            name = f"{name} ({one_line(str(offer['name']), 40)})"
-        if isinstance(text, str) and text.strip():
-            candidate = training.propose_text(parent, text, name)
-        else:
-            candidate = training.propose(parent, edits_in(offer), name)
-        removed, _ = changed_chars(parent.skill, candidate.skill)
-        if self._mature and removed > REPLACED_SHARE * max(len(system_prompt(parent.skill)), MATURE_CHARS):
-            return training.refuse(candidate, "it rewrites over a third of a long skill")
-        return candidate
 
     def _losers(self) -> str:
         """What was tried, with the guards' reasons. No validation item is named."""

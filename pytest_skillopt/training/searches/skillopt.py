@@ -62,7 +62,8 @@ class _Loop:
         self._steps_without_gain += 1
         budget = paper.edit_budget(self._settings.optimizer, self._optimizer.step, self._sizes.steps)
         scores = await self._training.score(self._current, batch, "rollout")
-        edits = await self._edits(list(scores.values()), budget)
+        self._optimizer.seen = outcomes = list(scores.values())
+        edits = await self._edits(outcomes, budget)
         await self._gate(edits, scores, Stage(epoch, "step", budget))
         return scores
 

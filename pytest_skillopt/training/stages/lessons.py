@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from os.path import commonprefix
 
 from pytest_skillopt.core.calls import Reply, Request
 from pytest_skillopt.core.text import clip
 from pytest_skillopt.core.threads import gather
 from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
+from pytest_skillopt.training import sampling
 from pytest_skillopt.training.stages.optimizer import Optimizer, prompt
 from pytest_skillopt.training.stages.transcripts import chunks
 
 LESSON_TOKENS, TOPIC_TOKENS = 48, 20
 QUESTION_CHARS = 600
-#: Fewer prompts than this may begin alike by chance.
-FRAMED_PROMPTS = 4
 #: Beyond this share of failures, wordiness is worth a step of its own.
 WORDY_SHARE = 0.2
 
@@ -30,7 +28,7 @@ async def draw_lessons(optimizer: Optimizer, skill: Skill, failures: Sequence[Ou
     # Alone, since a wrong label cannot be told from a wordy one until the form is right.
     if brevity := _brevity(optimizer, skill, failures):
         return [brevity]
-    frame = _frame([failure.prompt for failure in failures])
+    frame = sampling.frame([failure.prompt for failure in failures])
     groups: dict[tuple[str, ...], list[Outcome]] = {}
     for failure in failures:
         answer = _whole_answer(optimizer, failure)
@@ -86,14 +84,6 @@ def _brevity(optimizer: Optimizer, skill: Skill, failures: Sequence[Outcome]) ->
     ]
     edits = (Edit("append", content=rule) for rule in rules if rule not in skill.body)
     return next((edit for edit in edits if edit not in optimizer.rejections), None)
-
-
-def _frame(prompts: Sequence[str]) -> tuple[str, str]:
-    """The words that all prompts begin and end with. They come from a template, and are no part of a topic."""
-    if len(set(prompts)) < FRAMED_PROMPTS:
-        return "", ""
-    start, end = commonprefix(list(prompts)), commonprefix([text[::-1] for text in prompts])  # noqa: RUF071
-    return re.sub(r"\w+$", "", start), re.sub(r"\w+$", "", end)[::-1]
 
 
 def _unframed(failure: Outcome, frame: tuple[str, str]) -> str:

@@ -16,11 +16,11 @@ from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import clip, tagged
 from pytest_skillopt.core.types import Edit, Outcome, Skill, Status
 from pytest_skillopt.runs.of_training import EditText
-from pytest_skillopt.skills.document import as_files
 from pytest_skillopt.skills.edits import file_named
-from pytest_skillopt.skills.references import reference_texts
+from pytest_skillopt.skills.references import MOST_SHOWN, reference_texts
 from pytest_skillopt.training.disputes import WRONG_TESTS, Disputes
 from pytest_skillopt.training.stages.memory import Rejections
+from pytest_skillopt.training.stages.skill_files import files_shown
 
 T = TypeVar("T")
 
@@ -28,7 +28,9 @@ T = TypeVar("T")
 Sections = Mapping[str, str | Sequence[str]]
 
 #: The stages that read failed tasks, and so may find that a test is wrong.
-JUDGES_TESTS = ("draft", "repair", "reflect_failures")
+JUDGES_TESTS = ("investigate", "draft", "repair", "reflect_failures")
+#: The forms of reply that may hold any edit.
+_WITH_EDITS = ("edit_format", "mature_candidates", "mature_drafts", "whole_drafts")
 #: So many failed requests end the run, if they are the majority.
 HOPELESS_AFTER = 3
 #: A request whose lists are this short is not shortened again.
@@ -71,6 +73,9 @@ class Optimizer:
         self.step = 0
         self._fallbacks: list[str] = []
         self.writes_lines = settings.optimizer.writes_lines(model.provider.embedded)
+        self.calls_tools = not self.writes_lines and model.provider.calls_tools
+        #: The train outcomes that the next requests are about. The files that they touched are shown first.
+        self.seen: Sequence[Outcome] = ()
         self._model = model
         self._answered = 0
         self.failures: list[str] = []
@@ -100,22 +105,22 @@ class Optimizer:
         `form` names the prompt that describes the reply. A request that is too long is halved and sent again.
         """
         form = form or ("edit_format" if wants == "edits" else "")
-        skill_files = as_files(self.files_of(skill))
-        system = _instructions(stage, form, has_files=bool(skill_files))
+        skill_files = files_shown(skill, self.files_of(skill), self.seen, MOST_SHOWN)
+        system = instructions(stage, form, has_files=bool(skill_files))
         shown: Sections = {"skill": skill.body or " ", "skill_files": skill_files, "your_notes": self.notes, **sections}
         if wants != "candidates":
             shown = {**shown, "rejected_edits_not_to_repeat": self.rejections.describe()}
 
-        read = partial(_read_reply, wants=wants)
+        read = partial(read_reply, wants=wants)
         room = self.settings.optimizer.max_items_chars
         while True:
-            user, used = _laid_out(shown, room)
+            user, used = laid_out(shown, room)
             request = Request.of(system, user, purpose=stage, salt=self.salt, hints=hints)
             try:
-                found = await self._answer(request, read)
+                found = await self.answer(request, read)
             except CallError as error:
                 if error.fault is not Fault.TOO_LONG or (used <= SHORTEST_CHARS and not shown["skill_files"]):
-                    self._fail(stage, error)
+                    self.fail(stage, error)
                     return None
             else:
                 self.disputes.note(found)
@@ -134,17 +139,18 @@ class Optimizer:
     async def ask(self, request: Request, read: Callable[[Reply], T]) -> T | None:
         """What `read` makes of the reply. None if there is no reply that it can read."""
         try:
-            return await self._answer(request, read)
+            return await self.answer(request, read)
         except CallError as error:
-            self._fail(request.purpose, error)
+            self.fail(request.purpose, error)
             return None
 
-    async def _answer(self, request: Request, read: Callable[[Reply], T]) -> T:
+    async def answer(self, request: Request, read: Callable[[Reply], T]) -> T:
+        """As `ask`, but a failed call is the caller's to handle."""
         value = await self._model.ask(request, read)
         self._answered += 1
         return value
 
-    def _fail(self, stage: str, error: CallError) -> None:
+    def fail(self, stage: str, error: CallError) -> None:
         if error.fault.is_outage:
             raise Stopped(StopReason.BACKEND, str(error)) from None
         self.failures.append(str(error))
@@ -163,8 +169,10 @@ class Optimizer:
             )
 
 
-def _instructions(stage: str, form: str, *, has_files: bool) -> str:
+def instructions(stage: str, form: str, *, has_files: bool) -> str:
     names = ["ground_rules", stage, form]
+    if form in _WITH_EDITS:
+        names.append("edit_ops")
     if form and has_files:
         names.append("skill_files")
     if stage in JUDGES_TESTS:
@@ -172,7 +180,7 @@ def _instructions(stage: str, form: str, *, has_files: bool) -> str:
     return "\n\n".join(prompt(name) for name in names if name)
 
 
-def _read_reply(reply: Reply, wants: str) -> dict[str, Any]:
+def read_reply(reply: Reply, wants: str) -> dict[str, Any]:
     found = json_object(reply, wants, "edits", WRONG_TESTS)
     if wants in found and wants != "edits":
         return found
@@ -181,7 +189,7 @@ def _read_reply(reply: Reply, wants: str) -> dict[str, Any]:
     return found
 
 
-def _laid_out(sections: Sections, room: int) -> tuple[str, int]:
+def laid_out(sections: Sections, room: int) -> tuple[str, int]:
     """The user's message, and how many of its characters the lists took. Earlier lists are served first."""
     parts, left = [], room
     for tag, content in sections.items():

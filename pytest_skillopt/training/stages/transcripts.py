@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
+from pytest_skillopt.agents.workspace import inner_name
 from pytest_skillopt.core.extensions import CheckType
-from pytest_skillopt.core.text import clip, redact, tagged
+from pytest_skillopt.core.text import clip, count, redact, tagged
 from pytest_skillopt.core.types import Item, Outcome, Status, conversation_text
+from pytest_skillopt.evidence.effort import spent
 from pytest_skillopt.execution.plan import Plan
 
 T = TypeVar("T")
@@ -30,9 +32,10 @@ def transcripts(outcomes: Iterable[Outcome]) -> list[str]:
     return [transcript(outcome) for outcome in outcomes]
 
 
-def transcript(outcome: Outcome) -> str:
-    """A train item with what the target did, and how each check went."""
-    steps = [clip(json.dumps(step, ensure_ascii=False, default=str), STEP_CHARS) for step in outcome.rollout.trajectory]
+def transcript(outcome: Outcome, *, whole: bool = False, named: bool = False) -> str:
+    """A train item with what the target did, and how each check went. Long parts are cut unless it is `whole`."""
+    cut = _uncut if whole else clip
+    steps = [cut(json.dumps(step, ensure_ascii=False, default=str), STEP_CHARS) for step in outcome.rollout.trajectory]
     failed, passed = [], []
     for result in outcome.results:
         if result.status is Status.PASSED:
@@ -40,33 +43,52 @@ def transcript(outcome: Outcome) -> str:
         elif result.status is Status.FAILED:
             failed.append(f"- expected: {result.expected}")
             if result.evidence:
-                failed.append(f"  found: {clip(result.evidence, STEP_CHARS)}")
+                failed.append(f"  found: {cut(result.evidence, STEP_CHARS)}")
     done = {
         # So that the optimizer can name a test that it holds to be wrong.
-        "id": outcome.item.id if failed else "",
-        "steps": clip("\n".join(steps), TRAJECTORY_CHARS),
-        "answer": clip(outcome.rollout.answer, TEXT_CHARS),
+        "id": outcome.item.id if failed or named else "",
+        "steps": cut("\n".join(steps), TRAJECTORY_CHARS),
+        "answer": cut(outcome.rollout.answer, TEXT_CHARS),
         "failed_checks": "\n".join(failed),
         "passed_checks": "\n".join(passed),
+        "took": effort([outcome]) if takes_steps(outcome) else "",
     }
-    return _task(outcome.item, outcome.prompt, done)
+    return _task(outcome.item, outcome.prompt, done, cut)
 
 
-def task_text(item: Item, checks: Mapping[str, CheckType]) -> str:
+def task_text(item: Item, checks: Mapping[str, CheckType], *, whole: bool = False, named: bool = False) -> str:
     """A train item that has not been rolled out, with what a right answer does."""
+    cut = _uncut if whole else clip
     expected = [checks[check.type].describe(check) for check in item.checks if not check.skip]
     later = "\n".join(tagged("user", str(turn)) for turn in item.extra.get("turns") or ())
-    more = {"later_turns": clip(later, TEXT_CHARS), "expected": clip("; ".join(expected), TEXT_CHARS)}
-    return _task(item, item.prompt, more)
+    more = {"later_turns": cut(later, TEXT_CHARS), "expected": cut("; ".join(expected), TEXT_CHARS)}
+    return _task(item, item.prompt, more | {"id": item.id if named else ""}, cut)
 
 
-def _task(item: Item, prompt: str, more: Mapping[str, str]) -> str:
+def takes_steps(outcome: Outcome) -> bool:
+    """Whether the target did more than reply once, so that a skill might spare it some work."""
+    return bool(outcome.rollout.tool_calls) or (outcome.rollout.turns or 1) > 1
+
+
+def effort(outcomes: Iterable[Outcome]) -> str:
+    """The mean turns and tokens, as far as the agent tells them."""
+    means = spent(outcomes)
+    turns, tokens = means.turns and f"{means.turns:.3g} turns", means.tokens and f"{means.tokens:,.0f} tokens"
+    return ", ".join(part for part in (turns, tokens) if isinstance(part, str))
+
+
+def _uncut(text: str, _: int) -> str:
+    return text
+
+
+def _task(item: Item, prompt: str, more: Mapping[str, str], cut: Callable[[str, int], str]) -> str:
     parts = {
-        "earlier_turns": clip(conversation_text(item.messages, "").strip(), TEXT_CHARS),
-        "context": clip(item.context, TEXT_CHARS),
-        "prompt": clip(prompt, TEXT_CHARS),
+        "earlier_turns": cut(conversation_text(item.messages, "").strip(), TEXT_CHARS),
+        "context": cut(item.context, TEXT_CHARS),
+        "prompt": cut(prompt, TEXT_CHARS),
         **more,
-        "author_notes": clip(item.author_notes, TEXT_CHARS),
+        "files": cut(", ".join(map(inner_name, item.files)), STEP_CHARS),
+        "author_notes": cut(item.author_notes, TEXT_CHARS),
     }
     return tagged("task", "\n".join(tagged(tag, text) for tag, text in parts.items() if text))
 
@@ -80,7 +102,10 @@ def describe_target(plan: Plan) -> str:
     else:
         lines.append(_AGENTS.get(plan.agent, f"It works as the agent {plan.agent!r}."))
     if plan.agent == "tools":
-        lines.append(f"Its tools: {', '.join(settings.agent.tools)}.")
+        turns = count(settings.agent.max_turns, "turn")
+        lines.append(f"Its tools: {', '.join(settings.agent.tools)}. It is stopped after {turns}.")
+    if plan.agent != "chat" and not plan.allow_exec:
+        lines.append("No script of the skill's may be added or changed.")
     if any(item.extra.get(key) for item in plan.splits["train"] for key in ("turns", "user")):
         lines = [line.replace("gives one reply", "replies to each message") for line in lines]
         lines.append("Some tasks are conversations: the user writes again after its reply, so it can ask questions.")

@@ -41,13 +41,13 @@ def test_a_perfect_skill_costs_no_optimizer_call(tmp_path):
     assert len(trained.calls) == 8 + 16
 
 
-def test_train_items_like_the_failing_validation_items_go_first(tmp_path):
-    skill = hidden_rules.SKILL + "\n".join(map(rule, TOPICS[2:]))
+def test_train_items_are_rolled_out_until_a_few_have_failed(tmp_path):
+    skill = hidden_rules.SKILL + "\n".join(map(rule, TOPICS[1:]))
     suite = write_suite(tmp_path / "desk", hidden_rules.splits(train=25), skill)
     trained = train(suite, TASK.reply, "gradient.failure_only=true")
-    first_look = rollouts(trained, "train")[:4]
-    asked = sorted(request.messages[0]["content"].split()[-1] for request in first_look)
-    assert asked == ["parcels", "parcels", "refunds", "refunds"]
+    first_look = [request for request in rollouts(trained, "train") if rule("refunds") not in request.system]
+    assert 24 <= len(first_look) < 50
+    assert trained.requests("draft")[0].messages[0]["content"].count("<failed_checks>") >= 4
     assert trained.result["stop_reason"] == "validation_perfect"
     assert not any("Question val" in str(request) for role, request in trained.calls if role == "optimizer")
 
@@ -69,7 +69,7 @@ def test_failures_are_found_where_no_word_points_to_them(tmp_path):
     assert "sevens" in train(write_suite(tmp_path / "desk", splits), reply, "train.num_epochs=1").skill
 
 
-def test_no_further_round_is_paid_for_when_little_fails_and_no_train_item_does(tmp_path):
+def test_no_further_round_is_paid_for_when_no_train_item_fails(tmp_path):
     splits = hidden_rules.splits(train=4, val=3)
     splits["val"][0]["checks"][0]["value"] = "something that no train item wants"
     trained = train(write_suite(tmp_path / "desk", splits), optimizer_says(drafts(knowing(TOPICS))))
@@ -161,13 +161,13 @@ def test_a_draft_that_loses_a_placeholder_a_link_or_a_frozen_region_is_refused(t
     assert train(suite, reply, "train.num_epochs=1").skill == f"{kept}\n{knowing(TOPICS[:2])}\n"
 
 
-def test_a_failure_that_passes_when_run_again_ends_the_search(tmp_path):
+def test_a_flake_on_validation_costs_one_request(tmp_path):
     def reply(role, system, user):
         flakes = role == "target" and "val0 about parcels" in user and "<!-- -->" not in system
         return "No." if flakes else TASK.reply(role, system, user)
 
     trained = train(write_suite(tmp_path / "desk", skill=knowing(TOPICS)), reply)
-    assert (trained.result["stop_reason"], trained.requests("draft")) == ("only_slips_left", [])
+    assert (trained.result["stop_reason"], len(trained.requests("draft"))) == ("nothing_to_learn", 1)
     assert trained.result["validation"]["best"]["passed"] == 7
 
 
