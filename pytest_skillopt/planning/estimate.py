@@ -26,6 +26,8 @@ from pytest_skillopt.training import Estimate, Work, estimate_of, last_pass_work
 
 CHARS_A_TOKEN = 4
 REPLY_TOKENS = {"target": 300, "grader": 150, "user": 50, "optimizer": 1500}
+#: A task with tools mostly ends after so many turns, well short of `agent.max_turns`.
+USUAL_TURNS = 3
 #: Less than this leaves no time to start, let alone to call a model.
 SHORTEST_SECONDS = 1.0
 #: A field of `Estimate`. The most is with nothing cached, no early stop and no retry.
@@ -56,15 +58,46 @@ def _search_and_verdict_calls(plan: Plan, registry: Registry, work: Work) -> Cou
     return _calls(plan, registry, rollouts, work.optimizer)
 
 
+def _with_usual_turns(plan: Plan) -> Plan:
+    settings = plan.suite.settings
+    if settings.agent.max_turns <= USUAL_TURNS:
+        return plan
+    agent = settings.agent.model_copy(update={"max_turns": USUAL_TURNS})
+    return replace(plan, suite=replace(plan.suite, settings=settings.model_copy(update={"agent": agent})))
+
+
+def _verdict_calls(plan: Plan, registry: Registry) -> Counter[str]:
+    must_pass = +Counter(plan.rollout_calls(must_pass_items(plan), registry))
+    return _search_and_verdict_calls(plan, registry, Work()) + must_pass
+
+
+def _spare_turns(plan: Plan, registry: Registry) -> Counter[str]:
+    """What a limit keeps back for the verdict beyond its usual calls, since that must not run short."""
+    if isinstance(plan, EvalPlan):
+        return Counter()
+    return _verdict_calls(plan, registry) - _verdict_calls(_with_usual_turns(plan), registry)
+
+
+def _dearest_calls(plan: Plan, registry: Registry, work: Work) -> Counter[str]:
+    """A search chooses its items, and may keep to those that take the most calls."""
+    dearest = Counter[str]()
+    for item in (*plan.splits["train"], *plan.splits["val"]):
+        dearest |= Counter(plan.rollout_calls([item], registry))
+    rollouts = (work.train + work.validation) * sizes_of(plan, registry).repeats
+    return Counter({"optimizer": work.optimizer, **{role: each * rollouts for role, each in dearest.items()}})
+
+
 def _planned_calls(plan: Plan, registry: Registry, case: Case) -> Counter[str]:
     """By role, with the final report."""
     most = case == "most"
+    plan = plan if most else _with_usual_turns(plan)
     if isinstance(plan, EvalPlan):
         passes = plan.passes(reruns=most) + evaluation_rollouts(plan, most=most) / len(plan.items)
         return _calls(plan, registry, {split: passes * len(items) for split, items in plan.splits.items()})
     work = getattr(_estimate(plan, registry), case)
     if most and not plan.suite.settings.train.prune:
         work += last_pass_work(sizes_of(plan, registry))
+        return _dearest_calls(plan, registry, work) + _verdict_calls(plan, registry)
     must_pass = +Counter(plan.rollout_calls(must_pass_items(plan), registry))
     return _search_and_verdict_calls(plan, registry, work) + must_pass
 
@@ -109,7 +142,7 @@ def require_enough(plan: Plan, limits: Limits, registry: Registry) -> None:
             raise InputError(f"train.max_rollouts {most} is too small. One step of {plan.suite.name} needs {least}.")
     if not limits:
         return
-    calls = _planned_calls(plan, registry, "first_step")
+    calls = _planned_calls(plan, registry, "first_step") + _spare_turns(plan, registry)
     needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
     less = " For less, lower train.variations or train.repeats." if plan.suite.is_small else ""
     if limits.calls is not None and limits.calls < calls.total():
@@ -139,12 +172,14 @@ def figures(plan: Plan, registry: Registry) -> dict[str, Any]:
         calls = _planned_calls(plan, registry, case)
         return {"calls": calls.total(), "by_role": dict(calls), "cost": likely_cost(plan, calls, registry)}
 
+    usually = priced("usual")
     return {
         "name": plan.suite.name,
         "items": {split: len(items) for split, items in plan.splits.items()},
         "models": {role: str(spec) for role, spec in plan.models.items()},
-        "usually": priced("usual"),
+        "usually": usually,
         "at_most": priced("most"),
+        "ample_calls": 2 * usually["calls"] + _spare_turns(plan, registry).total(),
         "warnings": [from_here(line) for line in (*plan.notes, *plan.suite.warnings)],
     }
 

@@ -121,12 +121,12 @@ class JsonOutput:
             self._write([], exit_code, join_words(following), error or "no suite was run; pytest's output says why")
 
     def _for_real(self, estimates: list[dict[str, Any]]) -> list[str]:
-        """A program may run it unread, so it always has a budget: the user's own, or twice the usual calls."""
+        """A program may run it unread, so it always has a budget: the user's own, or one that is ample."""
         command = [word for word in self._command if word != "--skillopt-dry-run"]
         option = self._config.option
-        usual = sum(estimate["usually"]["calls"] for estimate in estimates)
-        if usual and not (option.skillopt_max_calls or option.skillopt_max_cost):
-            command.append(f"--skillopt-max-calls={2 * usual}")
+        ample = sum(estimate["ample_calls"] for estimate in estimates)
+        if ample and not (option.skillopt_max_calls or option.skillopt_max_cost):
+            command.append(f"--skillopt-max-calls={ample}")
         return command
 
     def _suite(self, conclusion: Conclusion) -> dict[str, Any]:
