@@ -151,6 +151,7 @@ def _grep(workspace: Workspace, pattern: str, path: str = ".", glob: str = "*") 
     except ValueError as error:
         raise Refused(str(error)) from None
     found: list[str] = []
+    glob = glob or "*"  # Many models send an unused argument empty.
     deadline = time.monotonic() + GREP_SECONDS
     for name in workspace.files(path):
         if not (fnmatchcase(name, glob) or fnmatchcase(name.rpartition("/")[2], glob.removeprefix("**/"))):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pytest_skillopt.core.settings import Settings
@@ -29,6 +29,8 @@ class Items:
     validation: Sequence[Item]
     #: The suite is too small to split, so the two are the same items.
     small: bool = False
+    #: The contents of files that train items have, and that the optimizer may not see.
+    withheld: Collection[bytes] = ()
 
 
 class Training:
@@ -49,7 +51,7 @@ class Training:
     ) -> None:
         self.table, self.optimizer, self.guards, self.history = table, optimizer, guards, history
         self.settings: Settings = optimizer.settings
-        self.train = items.train
+        self.train, self.withheld = items.train, items.withheld
         shuffled = random.Random(self.settings.train.seed).sample(table.deciding, len(table.deciding))
         #: With the must_pass items of train. All such come first, and any first few of the rest are a fair sample.
         self.validation = sorted(shuffled, key=lambda item: not item.must_pass)
@@ -94,12 +96,14 @@ class Training:
         fault = await self._scripts.fault(candidate.skill)
         return self.refuse(candidate, fault) if fault else candidate
 
-    async def score(self, candidate: Candidate, items: Sequence[Item], phase: str = "scoring") -> Scores:
+    async def score(
+        self, candidate: Candidate, items: Sequence[Item], phase: str = "scoring", *, tolerant: bool = False
+    ) -> Scores:
         """The candidate's outcome on each item. What the table holds is not rolled out again."""
         missing = [item for item in items if not self.table.repeats(candidate, item)]
         if missing:
             # Errors under the user's own skill mean that the set-up is broken. A candidate's only set it aside.
-            tolerant = candidate.key != self.first.key
+            tolerant = tolerant or candidate.key != self.first.key
             self.allowance.take(len(missing))
             await self._evaluate(
                 candidate.skill,

@@ -15,6 +15,9 @@ from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.table import ScoreTable
 
 DIGEST_CHARS = 400
+REASONS_GIVEN = 4
+#: Begins the reason for a candidate whose rollouts errored. The rest may quote a validation item.
+SET_ASIDE = "set aside"
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class History:
         if not candidate.edits:
             return refusal(candidate)
         if trouble := self._table.trouble(candidate):
-            return f"set aside: {trouble}"
+            return f"{SET_ASIDE}: {trouble}"
         if candidate.key == winner.key:
             return f"it is the same as {winner.name or 'the winner'}"
         found, scored = self._table.compare(candidate, winner), len(self._table.scores(candidate))
@@ -162,8 +165,9 @@ class History:
 
 
 def refusal(candidate: Candidate) -> str:
-    """Why a candidate has no edit."""
-    return f"refused: {candidate.reports[0].reason}" if candidate.reports else "the optimizer offered no edit"
+    """Why a candidate has no edit. One edit's refusal may follow from another's, so the first reason is not enough."""
+    reasons = list(dict.fromkeys(report.reason for report in candidate.reports))[:REASONS_GIVEN]
+    return f"refused: {'; '.join(reasons)}" if reasons else "the optimizer offered no edit"
 
 
 def _digest(outcome: Outcome) -> dict[str, Any]:

@@ -24,6 +24,7 @@ from pytest_skillopt.training.commands import Commands
 from pytest_skillopt.training.context import Items, Training
 from pytest_skillopt.training.credit import Credit
 from pytest_skillopt.training.disputes import Disputes
+from pytest_skillopt.training.held_out_files import held_out_files
 from pytest_skillopt.training.history import History
 from pytest_skillopt.training.judge import Judge
 from pytest_skillopt.training.race import score_first_skill
@@ -151,7 +152,9 @@ def _training(run: Run, *, quotes_examples: bool) -> Training:
     small = plan.suite.is_small
     validation = plan.splits["train" if small else "val"]
     runnable = [item for item in validation if not all(check.skip for check in item.checks)] or validation
-    items = Items(runnable if small else plan.splits["train"], runnable, small)
+    held_out = () if small else (*plan.splits["val"], *plan.splits["test"])
+    withheld = held_out_files(plan.splits["train"], held_out, plan.skill)
+    items = Items(runnable if small else plan.splits["train"], runnable, small, withheld)
     optimizer = Optimizer(run.model("optimizer"), settings, registry.checks, describe_target(plan))
     optimizer.disputes, optimizer.files_of = Disputes(items.train, registry.checks), _files_seen(plan)
     table = ScoreTable(Candidate(plan.skill), items.validation, settings.evaluation, optimizer.disputes, items.train)

@@ -6,11 +6,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pytest_skillopt.core.errors import Stopped
 from pytest_skillopt.core.text import one_line
 from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.edits import rewriting
 from pytest_skillopt.training.candidates import Candidate, changed_chars
 from pytest_skillopt.training.context import Training
+from pytest_skillopt.training.stages.arguments import as_list
 from pytest_skillopt.training.stages.optimizer import edits_in
 
 #: A skill that is longer than this, or has references, is mature: it is edited and never written anew.
@@ -31,12 +33,16 @@ class Drafts:
     dropped: list[tuple[Candidate, str]] = field(default_factory=list)
     #: The optimizer chose them by trials of its own.
     by_experiment: bool = False
+    #: After its trials it handed in nothing.
+    sees_no_gain: bool = False
+    #: The limit that cut the optimizer short. It stops the run once these have been raced.
+    stop: Stopped | None = None
 
 
 def offers_in(reply: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     """A reply's candidates. A plain list of edits is one, and a bare number stands for that draft."""
-    listed = reply.get("candidates")
-    if not isinstance(listed, list):
+    listed = as_list(reply.get("candidates"))
+    if not listed and ("candidates" not in reply or edits_in(reply)):
         return [reply]
     return [offer if isinstance(offer, dict) else {"draft": offer} for offer in listed]
 

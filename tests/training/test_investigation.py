@@ -6,11 +6,12 @@ from itertools import count
 
 import pytest
 
+import pytest_skillopt
 from pytest_skillopt import Provider, Reply
 from pytest_skillopt.agents import confinement
 from pytest_skillopt.agents.programs.tools_as_text import from_text, in_text
 from pytest_skillopt.core.calls import Request
-from pytest_skillopt.core.errors import CallError, Fault, InputError
+from pytest_skillopt.core.errors import CallError, Fault, InputError, Stopped, StopReason
 from pytest_skillopt.execution.options import Limits
 from tests.support import hidden_rules
 from tests.support.hidden_rules import TOPICS, rule
@@ -249,3 +250,183 @@ def test_over_http_a_stopped_investigation_resumes_without_paying_again(project,
     resumed = project.train(*flags, "-n2")
     resumed.stdout.fnmatch_lines(["*improved*"])
     assert len(server.calls_to("optimizer")) == 4
+
+
+def test_odd_arguments_are_taken_for_what_they_mean_or_refused_with_a_reason(suite):
+    edit = {"op": "append", "content": rule("refunds"), "file": None, "target": ""}
+    unused = {"draft": "", "skill": "", "name": "", "edits": [{"op": "", "content": ""}], "tasks": [], "count": 0}
+    cases = [
+        ("try_draft", {**unused, "skill": "Tip."}, "of these 12 tasks"),
+        ("try_draft", {**unused, "edits": json.dumps([edit]), "count": 2.0}, "of these 2 tasks"),
+        ("try_draft", json.dumps({"edits": edit, "tasks": "train-refunds-0"}), "passed 1 of these 1"),
+        ("try_draft", {"draft": "1", "tasks": None, "count": 10**30}, "of these 4 tasks"),
+        ("try_draft", {"draft": 1, "count": -1}, "already run every task"),
+        ("try_draft", {"skill": "Half a pair: \ud83d", "count": 1}, "draft"),
+        ("try_draft", {"edits": ["Be brief."]}, "error: each edit must be an object"),
+        ("try_draft", {"tasks": [{"id": 1}]}, "error: "),
+        ("try_draft", {"skill": 5}, "error: "),
+        ("try_draft", None, "error: "),
+        ("grep", {"pattern": "Answer the", "path": "", "glob": ""}, "skill/SKILL.md"),
+        ("read", {"path": "skill/SKILL.md", "start": "", "lines": 0}, "Answer the customer."),
+    ]
+    last = {"candidates": json.dumps({"draft": 2.0, "skill": "", "edits": []})}
+    trained = train(suite, in_turn(calls(*(case[:2] for case in cases)), last, hands_in()), *ONE_ROUND)
+    for (*call, wanted), result in zip(cases, results(trained), strict=True):
+        assert wanted in result, call
+    assert rule("refunds") in trained.skill
+
+
+@needs_sandbox
+def test_a_plain_reply_whose_script_crashes_is_told_the_error_and_mends_it(tmp_path):
+    def with_script(source):
+        script = {"op": "create", "file": "scripts/code.py", "content": source}
+        missing = {"op": "delete", "target": "No such line."}
+        return {"edits": [missing, script, *appends(f"{KNOWS_ALL}\nRun `scripts/code.py`.")["edits"]]}
+
+    replies = calls(("list", {})), with_script("print(1 / 0)"), with_script("print(1)")
+    suite = write_suite(tmp_path / "desk", agent={"name": "tools"})
+    trained = train(suite, in_turn(*replies), *ONE_ROUND, allow_exec=True)
+    assert "ZeroDivisionError" in trained.requests("investigate")[2].messages[-1]["content"]
+    assert (trained.steps[0]["action"], trained.steps[-1]["action"]) == ("skipped", "accepted")
+    assert (trained.result["verdict"], trained.folder.text("best_skill/scripts/code.py")) == ("improved", "print(1)\n")
+
+
+@pytest.mark.parametrize("slip", ["Let me think.", hands_in(7)])
+def test_a_slip_after_its_trials_does_not_end_the_search(suite, slip):
+    trained = train(suite, in_turn(tries(skill=rule("refunds")), slip, tries(skill=KNOWS_ALL), hands_in(2)), *ONE_ROUND)
+    assert KNOWS_ALL in trained.skill
+
+
+def test_a_conversation_that_outgrows_the_context_before_any_trial_gives_way_to_plain_requests(suite):
+    def reply(role, system, user):
+        if "try_draft" not in system:
+            return TASK.reply(role, system, user)
+        if "<skill>" in user:
+            return calls(("list", {}))
+        raise CallError("the prompt is too long", Fault.TOO_LONG)
+
+    assert train(suite, reply, *ONE_ROUND).result["verdict"] == "improved"
+
+
+def test_an_item_that_errors_in_a_trial_of_the_first_skill_does_not_stop_the_run(tmp_path):
+    suite = write_suite(tmp_path / "desk", hidden_rules.splits(train=8))
+    models = in_turn(tries(count=1), tries(skill=KNOWS_ALL), hands_in(1))
+    asked = []
+
+    def reply(role, system, user):
+        asked.append(role)
+        if role == "target" and asked.count("optimizer") == 1:
+            raise CallError("a secret", Fault.REJECTED)
+        return models(role, system, user)
+
+    trained = train(suite, reply, *ONE_ROUND)
+    assert ("1 more could not be scored" in results(trained)[0], "secret" in results(trained)[0]) == (True, False)
+    assert trained.result["verdict"] == "improved"
+
+
+def test_the_error_of_a_validation_rollout_is_not_passed_on(suite):
+    models = in_turn(tries(skill="Tip."), hands_in(1), tries(skill=KNOWS_ALL), hands_in(2))
+
+    def reply(role, system, user):
+        if role == "target" and "Tip." in system and "Question val" in user:
+            raise CallError(f"cannot take {user}", Fault.REJECTED)
+        return models(role, system, user)
+
+    trained = train(suite, reply)
+    assert "Question val" in trained.steps[0]["reason"]
+    assert "draft 1: it could not be scored" in str(trained.requests("investigate"))
+    assert "Question val" not in str(trained.requests("investigate"))
+
+
+def test_a_folder_that_every_item_names_comes_without_the_files_of_held_out_items(tmp_path):
+    splits = hidden_rules.splits(train=1)
+    for name, items in splits.items():
+        for item in items:
+            item.update(prompt=f"{item['prompt']}, in {name}.txt.", files=["fixtures", "val"])
+    suite = write_suite(tmp_path / "desk", splits, agent={"name": "tools"})
+    (suite / "fixtures").mkdir()
+    for name in (*splits, "shared"):
+        (suite / f"fixtures/{name}.txt").write_text(f"The ledger of {name}")
+    looking = calls(("glob", {"pattern": "train/train-refunds-0/files/**"}))
+    (found,) = results(train(suite, in_turn(looking, hands_in()), *ONE_ROUND))
+    assert [path.rpartition("/")[2] for path in found.split()] == ["shared.txt", "train.txt"]
+
+
+def test_near_a_limit_on_calls_an_optimizer_that_keeps_reading_is_cut_short_for_the_race(suite):
+    greedy = calls(*(("try_draft", {"skill": f"{KNOWS_ALL}\nTip {n}.", "count": 16}) for n in range(8)))
+    trained = train(suite, in_turn(greedy, calls(("list", {}))), limits=Limits(calls=110))
+    assert (len(trained.calls) <= 110, trained.result["verdict"]) == (True, "improved")
+
+
+def test_when_the_optimizers_next_turn_is_too_dear_its_best_draft_is_still_raced(suite):
+    turns = count()
+
+    def dear(*_):
+        if next(turns):
+            raise Stopped(StopReason.BUDGET_COST, "the budget is spent")
+        return tries(skill=KNOWS_ALL)
+
+    trained = train(suite, optimizer_says(dear))
+    assert (trained.result["stop_reason"], trained.result["verdict"]) == ("budget_cost", "improved")
+    resumed = train(suite, in_turn(hands_in(1)))
+    assert (resumed.folder.path, resumed.exit_code) == (trained.folder.path, 0)
+    assert len(resumed.requests("investigate")) == 1
+
+
+@pytest.mark.parametrize(("is_small", "action"), [(False, "not scored"), (True, "accepted")])
+def test_a_stop_in_mid_investigation_reports_the_drafts_that_were_tried(tmp_path, is_small, action):
+    suite = write_suite(tmp_path / "desk", {} if is_small else None)
+    if is_small:
+        (suite / "items.json").write_text(json.dumps(hidden_rules.items("train", 1)[:4]))
+    turns = count()
+
+    def stops(*_):
+        if next(turns):
+            raise Stopped(StopReason.BACKEND, "the key was revoked")
+        return tries(skill=KNOWS_ALL)
+
+    trained = train(suite, optimizer_says(stops), "train.variations=0")
+    assert ([step["action"] for step in trained.steps], trained.exit_code) == ([action], 2)
+    assert "draft 1" in trained.folder.text("report.html")
+
+
+def test_the_dry_run_expects_a_few_turns_and_its_limit_still_covers_the_verdict(project):
+    splits = hidden_rules.splits(test=30)
+    splits["train"][0]["turns"] = ["And then?"]
+    project.suite(splits=splits, agent={"name": "tools"})
+    project.train(*OPENAI, "--skillopt-dry-run", "--skillopt-json=out.json")
+    (suite,) = json.loads((project.path / "out.json").read_text())["suites"]
+    rollouts, verdict = 132, 2 * 240
+    assert 3 <= suite["usually"]["by_role"]["target"] / (rollouts + verdict) < 3.2
+    assert suite["ample_calls"] > 12 * verdict + 3 * rollouts
+    # The optimizer may try every draft on the conversation.
+    assert suite["at_most"]["by_role"]["target"] >= 24 * (rollouts + 6 * 16 + 4 * 8 + 200) + 12 * verdict
+
+
+def reasoned(call, said):
+    """A reply that begins with signed reasoning. `said` is its text, or the arguments of a trial."""
+    text, arguments = (said, None) if isinstance(said, str) else ("", said)
+    if call.path.endswith("/responses"):
+        tool = {"type": "function_call", "call_id": "c", "name": "try_draft", "arguments": json.dumps(arguments)}
+        message = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+        thought = {"type": "reasoning", "summary": [], "encrypted_content": "signed"}
+        return Raw(200, {"status": "completed", "output": [thought, tool if arguments else message]})
+    reply = completion(call, text)
+    if call.path.endswith("/messages"):
+        tool = {"type": "tool_use", "id": "c", "name": "try_draft", "input": arguments}
+        thought = {"type": "thinking", "thinking": "Hm.", "signature": "signed"}
+        reply.body["content"] = [thought, *([tool] if arguments else reply.body["content"])]
+    else:
+        tool = {"id": "c", "type": "function", "function": {"name": "try_draft", "arguments": json.dumps(arguments)}}
+        reply.body["choices"][0]["message"] |= {"reasoning_content": "signed", "tool_calls": [tool] * bool(arguments)}
+    return reply
+
+
+@pytest.mark.parametrize("provider", ["openai", "openai-responses", "anthropic"])
+def test_over_each_api_its_reasoning_goes_back_through_trials_and_mends(project, server, provider):
+    script = iter([{"skill": f"{KNOWS_ALL}\n\ud83d"}, json.dumps(hands_in(5)), json.dumps(hands_in(1))])
+    server.respond = lambda call: TASK(call) if call.model == "target" else reasoned(call, next(script))
+    result = pytest_skillopt.train(project.suite(), target="openai:target", optimizer=f"{provider}:optimizer")
+    last = json.dumps(server.calls_to("optimizer")[-1].body)
+    assert (last.count('"signed"'), "passed 12 of these 12" in last, "there is no draft 5" in last) == (2, True, True)
+    assert result.verdict == "improved"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,16 +12,18 @@ from pytest_skillopt.agents.conversation import with_calls
 from pytest_skillopt.agents.tools import TOOLS, Offered, Tool, carry_out
 from pytest_skillopt.agents.workspace import Refused, Workspace, fresh_workspace
 from pytest_skillopt.core.calls import Reply, Request
-from pytest_skillopt.core.errors import CallError
+from pytest_skillopt.core.errors import CallError, Stopped, StopReason
 from pytest_skillopt.core.extensions import Attempt
 from pytest_skillopt.core.text import clip, count, tagged
 from pytest_skillopt.core.types import Outcome
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Training
+from pytest_skillopt.training.history import refusal
 from pytest_skillopt.training.investigation.folder import Folder
-from pytest_skillopt.training.investigation.trials import DESCRIPTION, PARAMETERS, USUAL_ITEMS, Trials
+from pytest_skillopt.training.investigation.trials import DESCRIPTION, PARAMETERS, USUAL_ITEMS, Trials, require_edits
 from pytest_skillopt.training.offers import DIAGNOSIS_CHARS, Drafts, Offers, offers_in
 from pytest_skillopt.training.race import MOST_FINALISTS, finalists_within, race_rollouts
+from pytest_skillopt.training.stages.arguments import encodable, tidied
 from pytest_skillopt.training.stages.optimizer import Sections, instructions, laid_out, read_reply
 from pytest_skillopt.training.stages.skill_files import files_shown
 
@@ -34,6 +36,9 @@ OUTPUT_CHARS = 20_000
 #: The conversation ends once it is this many times `optimizer.max_items_chars`.
 LONGEST = 3
 HAND_IN = "Call no more tools: hand in your finalists now."
+#: So many times in a round it is told what was wrong with a reply that neither calls a tool nor gives a finalist.
+MENDS = 2
+UNREADABLE = "That was neither a call of one of your tools nor your finalists as JSON."
 
 
 class Investigation:
@@ -43,13 +48,15 @@ class Investigation:
         self._messages: list[Mapping[str, Any]] = []
         #: The drafts that it tried in this round.
         self._tried: list[Candidate] = []
+        #: What it has handed in, and those of them that were refused.
+        self._drafts, self._refused = Drafts(), list[Candidate]()
         left = training.allowance.affordable()
         #: Kept back for the race, and what that leaves for trials.
         self._reserve = race_rollouts(training.sizes, left)
         self._room = max(left - self._reserve, 0)
 
     async def run(self, sections: Sections, seen: Sequence[Outcome]) -> Drafts | None:
-        """The finalists. None if the model cannot work with tools."""
+        """The finalists. None if the conversation failed before there were any, so that plain requests must do."""
         optimizer, skill = self._optimizer, self._parent.skill
         files = files_shown(skill, optimizer.files_of(skill), seen, FIRST_FILES_CHARS)
         system = instructions(STAGE, "mature_drafts" if self._offers.mature else "whole_drafts", has_files=bool(files))
@@ -57,16 +64,23 @@ class Investigation:
         text, _ = laid_out(opening, min(FIRST_ITEMS_CHARS, optimizer.settings.optimizer.max_items_chars))
         self._messages.append({"role": "user", "content": text})
         with fresh_workspace() as workspace:
-            self._folder = Folder(workspace, self._training.train)
+            self._folder = Folder(workspace, self._training.train, self._training.withheld)
             try:
-                reply = await self._converse(system, {"wanted": optimizer.missing_texts(*seen)})
+                has_ended = await self._converse(system, {"wanted": optimizer.missing_texts(*seen)})
+                why = "it handed in nothing"
             except CallError as error:
-                if len(self._messages) == 1 and not error.fault.is_outage:
-                    optimizer.fell_back(STAGE, f"asked without tools ({error})")
-                    return None
-                optimizer.fail(STAGE, error)
-                reply = None
-        return await self._finalists(reply)
+                if error.fault.is_outage or self._best_tried():
+                    optimizer.fail(STAGE, error)
+                has_ended, why = False, str(error)
+            except Stopped as stop:
+                # A turn costs as much as many rollouts, so the race may still be paid for.
+                if stop.reason is not StopReason.BUDGET_COST or not self._best_tried():
+                    raise
+                has_ended, self._drafts.stop = False, stop
+        if not (has_ended or self._best_tried() or self._refused):
+            optimizer.fell_back(STAGE, f"asked without tools ({why})")
+            return None
+        return self._finalists(has_ended=has_ended)
 
     def _terms(self) -> str:
         training = self._training
@@ -81,36 +95,53 @@ class Investigation:
         runs = self._room // self._training.sizes.repeats
         return f"Rollouts left for trials: {runs:,}. Each task that a draft has not yet run takes one."
 
-    async def _converse(self, system: str, hints: Mapping[str, Any]) -> Mapping[str, Any] | None:
-        """The JSON of its last reply, if it has any."""
-        training, tools = self._training, self._tools()
+    async def _converse(self, system: str, hints: Mapping[str, Any]) -> bool:
+        """Whether it came to hand in its finalists, or to say that it has none."""
+        tools = self._tools()
         data = {"tools": [tool.schema for tool in tools.values()]}
-        longest = LONGEST * training.settings.optimizer.max_items_chars
-        is_last = False
+        longest = LONGEST * self._training.settings.optimizer.max_items_chars
+        is_last, is_furnished, mends = False, False, 0
         for turn in range(1, MOST_TURNS + 1):
             request = Request(system, tuple(self._messages), STAGE, data=data, salt=self._optimizer.salt, hints=hints)
             reply, found = await self._optimizer.answer(request, partial(self._read, tools))
-            if not (calls := reply.data.get("tool_calls")) or is_last:
-                return found
-            if turn == 1:
+            calls = reply.data.get("tool_calls") or ()
+            fault = "" if calls else await self._take(found)
+            if not (calls or fault):
+                return True
+            mends += bool(fault)
+            if is_last or mends > MENDS:
+                break
+            # APIs refuse an earlier turn that holds nothing.
+            text = reply.text if calls or reply.text.strip() else "Done."
+            self._messages.append({"role": "assistant", "content": text, **reply.data})
+            is_short = self._measure_room()
+            if fault:
+                self._messages.append({"role": "user", "content": fault})
+            elif not is_furnished:
                 self._furnish()
-            self._messages.append({"role": "assistant", "content": reply.text, **reply.data})
-            self._room = max(training.allowance.affordable() - self._reserve, 0)
+                is_furnished = True
             for call in calls:
-                step, *_ = await carry_out(call, tools, OUTPUT_CHARS)
-                self._messages.append({"role": "tool", "id": call["id"], "content": step["result"]})
-            if is_last := turn == MOST_TURNS - 1 or len(json.dumps(self._messages, default=str)) > longest:
+                self._messages.append({"role": "tool", "id": call["id"], "content": await _result(call, tools)})
+            is_long = turn == MOST_TURNS - 1 or len(json.dumps(self._messages, default=str)) > longest
+            if is_last := is_long or is_short:
                 self._messages[-1] = {**self._messages[-1], "content": f"{self._messages[-1]['content']}\n\n{HAND_IN}"}
-        return None
+        return False
+
+    def _measure_room(self) -> bool:
+        """Whether a limit of the command's is so near that more turns would be paid for by the race."""
+        allowance = self._training.allowance
+        left = allowance.affordable()
+        self._room = max(left - self._reserve, 0)
+        return left < min(self._reserve, allowance.left)
 
     def _read(self, tools: Mapping[str, Offered], reply: Reply) -> tuple[Reply, Mapping[str, Any] | None]:
         reply = with_calls(reply, tools, len(self._messages))
         if reply.data.get("tool_calls"):
-            return reply, None
+            return replace(reply, data=encodable(reply.data)), None
         try:
             return reply, read_reply(reply, "candidates")
         except ValueError:
-            if self._tried:  # The trials say which drafts to take.
+            if len(self._messages) > 1:  # It can use tools, so it is told what was wrong.
                 return reply, None
             raise
 
@@ -137,28 +168,65 @@ class Investigation:
         trials, allowance = self._trials, self._training.allowance
         items = trials.named(arguments)
         draft = await trials.draft(arguments, self._parent)
-        if items is None:
-            items = trials.unmet(draft)[: max(arguments.get("count", USUAL_ITEMS), 0)]
+        wanted, why_none = max(arguments.get("count", 0), 0), "It has already run every task."
+        if arguments.get("tasks") == [] and not wanted and self._is_worth_saving(draft):
+            why_none = "It was only saved. To run it, give its number with `tasks` or `count`."
+        elif not items:
+            items = trials.unmet(draft)[: wanted or USUAL_ITEMS]
         before = allowance.used
         result = await trials.run(draft, items, self._room)
         self._room -= allowance.used - before
         self._store(draft)
         if draft.edits and draft.key != self._parent.key and draft not in self._tried:
             self._tried.append(draft)
-        return f"{result}\n{tagged('budget', self._room_left())}"
+        return "\n".join([result, *[why_none] * (not items), tagged("budget", self._room_left())])
 
-    async def _finalists(self, reply: Mapping[str, Any] | None) -> Drafts:
-        trials, drafts = self._trials, Drafts(by_experiment=bool(self._tried))
+    def _is_worth_saving(self, draft: Candidate) -> bool:
+        """Only a draft with files of its own is. For any other, an empty list of tasks is an unused argument."""
+        return draft.skill.files != self._parent.skill.files
+
+    async def _take(self, reply: Mapping[str, Any] | None) -> str:
+        """Take the reply's finalists. If none can be raced, gives what to tell the optimizer."""
         if reply is None:
+            return UNREADABLE
+        drafts, faults = self._drafts, []
+        self._optimizer.disputes.note(reply)
+        drafts.diagnosis = clip(str(reply.get("diagnosis") or drafts.diagnosis), DIAGNOSIS_CHARS)
+        for offer in offers_in(reply)[:MOST_FINALISTS]:
+            try:
+                draft = await self._trials.draft(tidied(offer, PARAMETERS), self._parent)
+                if draft.reports and not draft.edits:
+                    self._refused.append(draft)
+                require_edits(draft)
+            except Refused as why:
+                faults.append(f"- {why}")
+            else:
+                drafts.candidates += [draft] * (draft is not self._parent)
+        if drafts.candidates or not faults:
+            return ""
+        return "\n".join(["No finalist can be used:", *faults, "Mend that, and hand in your finalists again."])
+
+    def _best_tried(self) -> list[Candidate]:
+        return sorted(filter(self._trials.outcomes, self._tried), key=self._trials.promise, reverse=True)[:2]
+
+    def _finalists(self, *, has_ended: bool) -> Drafts:
+        drafts = self._drafts
+        if not has_ended and self._best_tried():
             self._optimizer.fell_back(STAGE, "took the drafts that did best in their trials")
-            drafts.candidates = sorted(filter(trials.outcomes, self._tried), key=trials.promise, reverse=True)[:2]
-        else:
-            self._optimizer.disputes.note(reply)
-            drafts.diagnosis = clip(str(reply.get("diagnosis") or ""), DIAGNOSIS_CHARS)
-            for offer in offers_in(reply)[:MOST_FINALISTS]:
-                with suppress(Refused):
-                    drafts.candidates.append(await trials.draft(offer, self._parent))
-        drafts.candidates = [draft for draft in dict.fromkeys(drafts.candidates) if draft is not self._parent]
+            drafts.candidates = self._best_tried()
+        drafts.candidates = list(dict.fromkeys(drafts.candidates))
+        drafts.by_experiment = bool(self._tried)
+        drafts.sees_no_gain = has_ended and drafts.by_experiment and not drafts.candidates
         left_out = (draft for draft in self._tried if draft not in drafts.candidates)
-        drafts.dropped = [(draft, f"{trials.passed(draft)}, and was not handed in") for draft in left_out]
+        drafts.dropped = [(draft, f"{self._trials.passed(draft)}, and was not handed in") for draft in left_out]
+        # One that was refused again for the same reason is told once.
+        refused = {refusal(draft): draft for draft in reversed(self._refused)}
+        drafts.dropped += [(draft, why) for why, draft in reversed(refused.items())]
         return drafts
+
+
+async def _result(call: Mapping[str, Any], tools: Mapping[str, Offered]) -> str:
+    if tool := tools.get(call["name"]):
+        call = {**call, "arguments": tidied(call["arguments"], tool.schema["parameters"]["properties"])}
+    step, *_ = await carry_out(call, tools, OUTPUT_CHARS)
+    return str(step["result"])

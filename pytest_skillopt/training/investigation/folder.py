@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +13,17 @@ from pytest_skillopt.core.text import slug
 from pytest_skillopt.core.types import Item, Outcome, Skill
 from pytest_skillopt.skills.invoking import in_one_folder
 from pytest_skillopt.training.stages.transcripts import task_text, transcript
+from pytest_skillopt.training.work import MOST_SWEPT
 
-#: Items often share one large file, such as a database. It is stored once.
-LINKED_BYTES = 1 << 20
+#: Items often share a file, such as a database. It is stored once if it is this large, or all of its copies could be.
+LINKED_BYTES, COPIED_BYTES = 1 << 20, 64 << 20
 
 
 class Folder:
-    def __init__(self, workspace: Workspace, train: Sequence[Item]) -> None:
-        self.workspace, self._train = workspace, train
+    def __init__(self, workspace: Workspace, train: Sequence[Item], withheld: Collection[bytes]) -> None:
+        """A task's file with one of the `withheld` contents is left out."""
+        self.workspace, self._train, self._withheld = workspace, train, withheld
+        self._linked_bytes = min(LINKED_BYTES, COPIED_BYTES // max(len(train), 1))
         self._large: dict[bytes, Path] = {}
         self._homes: dict[str, str] = {}
         taken = {"tasks.md"}
@@ -31,11 +34,16 @@ class Folder:
 
     def add_tasks(self, checks: Mapping[str, CheckType]) -> None:
         """A check's own files are left out, since one may hold the answers to every split."""
-        self._put("train/tasks.md", "\n".join(task_text(item, checks, named=True) for item in self._train))
-        for item in self._train:
-            self._put(f"{self._homes[item.id]}/task.md", task_text(item, checks, whole=True, named=True))
+        listed = [task_text(item, checks, named=True) for item in self._train]
+        self._put("train/tasks.md", "\n".join(listed))
+        for item, text in zip(self._train, listed, strict=True):
+            whole = task_text(item, checks, whole=True, named=True)
+            # Thousands of folders are slow to make and to search, so there a task gets one only for something new.
+            if len(listed) <= MOST_SWEPT or whole != text:
+                self._put(f"{self._homes[item.id]}/task.md", whole)
             for name, data in item.files.items():
-                self._put(f"{self._homes[item.id]}/files/{name}", data)
+                if data not in self._withheld:
+                    self._put(f"{self._homes[item.id]}/files/{name}", data)
 
     def add_skill(self, folder: str, skill: Skill) -> None:
         whole = in_one_folder(skill)
@@ -47,7 +55,7 @@ class Folder:
             stem = f"{self._homes[outcome.item.id]}/draft-{draft}"
             self._put(f"{stem}.md", transcript(outcome, whole=True, named=True))
             for name, made in outcome.rollout.artifacts.items():
-                if isinstance(made, bytes):
+                if isinstance(made, bytes) and made not in self._withheld:
                     self._put(f"{stem}-made/{name}", made)
 
     def _put(self, name: str, content: str | bytes) -> None:
@@ -56,13 +64,13 @@ class Folder:
         with suppress(Refused, OSError):
             path = self.workspace.resolve(inner_name(name))
             path.unlink(missing_ok=True)
-            if len(data) >= LINKED_BYTES and (stored := self._large.get(data)) and stored.is_file():
+            if len(data) >= self._linked_bytes and (stored := self._large.get(data)) and stored.is_file():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 os.link(stored, path, follow_symlinks=False)
                 return
             self.workspace.write(str(path), data)
-            if len(data) >= LINKED_BYTES:
+            if len(data) >= self._linked_bytes:
                 self._large[data] = path
-                path.chmod(0o444)
+                path.chmod(0o555 if data.startswith(b"#!") else 0o444)
             elif data.startswith(b"#!"):
                 path.chmod(0o755)

@@ -14,6 +14,7 @@ from pytest_skillopt.training.context import Training
 from pytest_skillopt.training.history import refusal
 from pytest_skillopt.training.offers import Offers
 from pytest_skillopt.training.sampling import quoted, varied
+from pytest_skillopt.training.stages.optimizer import edits_in
 from pytest_skillopt.training.stages.transcripts import effort, takes_steps, transcript
 
 USUAL_ITEMS = 12
@@ -45,6 +46,11 @@ PARAMETERS: dict[str, dict[str, Any]] = {
 }
 
 
+def require_edits(draft: Candidate) -> None:
+    if draft.parent and draft.reports and not draft.edits:
+        raise Refused(f"{draft.name} was {refusal(draft)}")
+
+
 class Trials:
     """The drafts of one training, as they have done on train items."""
 
@@ -55,14 +61,18 @@ class Trials:
         self._quoted: dict[str, set[str]] = {}
 
     def base(self, offer: Mapping[str, Any], parent: Candidate) -> Candidate:
-        number, drafts = str(offer.get("draft", "")).removeprefix("draft "), self._offers.numbered
-        if number not in ("", "None", *map(str, range(len(drafts)))):
+        number, drafts = str(offer.get("draft", "")).lower().removeprefix("draft "), self._offers.numbered
+        if number not in ("", *map(str, range(len(drafts)))):
             raise Refused(f"there is no draft {number}; they are 0 to {len(drafts) - 1}")
         return drafts[int(number)] if number.isdigit() else parent
 
     async def draft(self, offer: Mapping[str, Any], parent: Candidate) -> Candidate:
         """The draft that the offer names, or the one that its changes make of that."""
         base, first = self.base(offer, parent), self._training.first
+        if len(edits_in(offer)) < len(offer.get("edits", ())):
+            raise Refused('each edit must be an object, such as {"op": "append", "content": "new text"}')
+        if not isinstance(offer.get("skill", ""), str):
+            raise Refused("`skill` must be the draft's whole text")
         if not (offer.get("skill") or offer.get("edits")):
             return base
         # What was tried as one text stays one.
@@ -71,10 +81,8 @@ class Trials:
         self._offers.numbered[-1] = vetted = await self._training.vetted(made)
         return vetted
 
-    def named(self, offer: Mapping[str, Any]) -> list[Item] | None:
-        if "tasks" not in offer:
-            return None
-        keys = list(dict.fromkeys(map(str, offer["tasks"])))
+    def named(self, offer: Mapping[str, Any]) -> list[Item]:
+        keys = list(dict.fromkeys(map(str, offer.get("tasks", ()))))
         if unknown := [key for key in keys if key not in self._items]:
             raise Refused(f"{one_line(unknown[0])!r} is not the id of a task in train/tasks.md")
         return [self._items[key] for key in keys]
@@ -91,7 +99,9 @@ class Trials:
         new = [item.id for item in items if not training.table.repeats(draft, item)]
         if beyond := set(new[room // training.sizes.repeats :]):
             lines.append(f"{count(len(beyond), 'task')} had to be left out, for want of rollouts.")
-        scores = await training.score(draft, [item for item in items if item.id not in beyond], "trying drafts")
+        # The items are the optimizer's choice, so their errors do not show that the set-up is broken.
+        within = [item for item in items if item.id not in beyond]
+        scores = await training.score(draft, within, "trying drafts", tolerant=True)
         if len(new) > len(beyond):
             training.history.note(f"{draft.name}: {self.passed(draft)}")
         if quotes := self.quoted(draft):
@@ -100,8 +110,7 @@ class Trials:
         return "\n".join([*lines, tagged("drafts_so_far", self.standings(draft))])
 
     def _title(self, draft: Candidate) -> str:
-        if draft.parent and draft.reports and not draft.edits:
-            raise Refused(f"{draft.name} was {refusal(draft)}")
+        require_edits(draft)
         return f"This is draft {self._offers.number(draft)}."
 
     def _results(self, outcomes: Sequence[Outcome]) -> list[str]:
@@ -110,6 +119,8 @@ class Trials:
         lines = [f"It passed {len(passed)} of these {len(passed) + len(failed)} tasks."] if outcomes else []
         if mute := sum(outcome.no_answer for outcome in outcomes):
             lines.append(f"On {mute} more its reply was empty, refused or cut off, which counts against it.")
+        if lost := sum(outcome.status is Status.ERRORED and not outcome.no_answer for outcome in outcomes):
+            lines.append(f"{lost} more could not be scored, which says nothing about the draft.")
         passed = self.shown(passed)
         dearest = sorted(filter(takes_steps, passed), key=lambda outcome: -(outcome.rollout.tokens or 0))
         in_full = [*failed, *dearest[:2]][: RESULT_CHARS // SHORTEST_CHARS]

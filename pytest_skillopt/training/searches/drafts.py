@@ -10,7 +10,7 @@ from pytest_skillopt.core.types import Item, Outcome
 from pytest_skillopt.suites.splits import is_runnable
 from pytest_skillopt.training.candidates import Candidate
 from pytest_skillopt.training.context import Training
-from pytest_skillopt.training.history import refusal
+from pytest_skillopt.training.history import SET_ASIDE, refusal
 from pytest_skillopt.training.investigation.conversation import Investigation
 from pytest_skillopt.training.investigation.trials import Trials
 from pytest_skillopt.training.offers import DIAGNOSIS_CHARS, Drafts, Offers, offers_in
@@ -37,10 +37,27 @@ class Drafter:
         self._training, self._offers = training, Offers(training)
         self._trials = Trials(training, self._offers)
         self._has_tools = training.optimizer.calls_tools
+        self._has_experimented = False
         self._diagnosis = ""
 
     async def write(self, parent: Candidate, seen: Sequence[Outcome]) -> Drafts:
         """Candidates that build on the parent, whose train outcomes are `seen`. Each has been tried on train items."""
+        earlier = len(self._offers.numbered)
+        try:
+            return await self._write(parent, seen)
+        except BaseException:
+            self._record_unfinished([draft for draft in self._offers.numbered[earlier:] if draft is not parent], parent)
+            raise
+
+    def _record_unfinished(self, drafts: Sequence[Candidate], parent: Candidate) -> None:
+        """A stopped run shows the drafts that it paid for. On a small suite, a trial may have made one the best."""
+        best = self._training.best
+        for draft in sorted(drafts, key=lambda draft: draft is best):
+            stopped = f"{self._trials.passed(draft)}, and the search stopped before its race"
+            reason = "" if draft is best else stopped if draft.edits else refusal(draft)
+            self._training.history.add(draft, parent, reason, loss="not scored")
+
+    async def _write(self, parent: Candidate, seen: Sequence[Outcome]) -> Drafts:
         training = self._training
         training.optimizer.seen = seen
         order = varied(training.train, training.optimizer.salt)
@@ -70,7 +87,8 @@ class Drafter:
             "drafts_so_far": self._trials.standings(parent),
         }
         drafts = await Investigation(self._training, self._offers, self._trials, parent).run(sections, seen)
-        self._has_tools = drafts is not None
+        self._has_experimented |= bool(drafts and drafts.by_experiment)
+        self._has_tools = drafts is not None or self._has_experimented
         return drafts
 
     async def _try_the_untried(self, drafts: Drafts, parent: Candidate, seen: Sequence[Outcome]) -> Drafts:
@@ -158,7 +176,7 @@ class Drafter:
         told = {outcome.item.id for outcome in seen}
         others = [optimizer.disputes.undisputed(item) for item in items if item.id not in told]
         requests = [f"{request}, each under {training.guards.max_chars:,} characters in all."]
-        if all(outcome.hard and takes_steps(outcome) for outcome in seen):
+        if any(map(takes_steps, seen)) and all(outcome.hard for outcome in seen if outcome.scored):
             requests.append(ALL_PASS)
         return {
             "model": optimizer.target,
@@ -175,7 +193,8 @@ class Drafter:
         for step in self._training.history.steps:
             if step.action != "accepted":
                 text = one_line(" ".join(edit.content or edit.target for edit in step.edits), 300)
-                lines.append(f"- {step.name}: {step.reason}. {text}")
+                reason = "it could not be scored" if step.reason.startswith(SET_ASIDE) else step.reason
+                lines.append(f"- {step.name}: {reason}. {text}")
         return "\n".join(lines[-LOSERS_SHOWN:])
 
 

@@ -60,11 +60,14 @@ class RaceSearch(Search):
             seen = await _look(training, parent, afresh=bool(stalls), for_failures=not is_perfect)
             if settings.early_stop and number > 1 and not (_failures(seen) or _may_waste_steps(training, parent)):
                 return StopReason.NOTHING_TO_LEARN
+            training.history.stage = Stage(number)
             drafts = await write(parent, seen)
             winner = await _race(training, parent, drafts, number, seen)
+            if drafts.stop:
+                raise drafts.stop
             gained = training.table.compare(winner, parent).lead > (0, 0, 0)
             stalls = 0 if gained or training.table.is_cheaper(winner, parent) else stalls + 1
-            if settings.early_stop and drafts.by_experiment and not drafts.candidates:
+            if settings.early_stop and drafts.sees_no_gain:
                 return StopReason.NOTHING_TO_LEARN
             if settings.early_stop and 0 < settings.patience <= stalls:
                 return StopReason.PATIENCE
@@ -108,7 +111,7 @@ async def _race(
     training.history.stage = Stage(number, diagnosis=drafts.diagnosis)
     field = drafts.candidates
     if drafts.by_experiment:
-        field = field[: finalists_within(training.sizes, training.allowance.left)]
+        field = field[: finalists_within(training.sizes, training.allowance.affordable())]
     elif number == 1 and _failures(seen) and not training.sizes.small and (examples := few_shot(training)):
         field = [*field, examples]
     if training.best is not parent and training.best not in field:
@@ -135,7 +138,10 @@ async def _look(training: Training, parent: Candidate, *, afresh: bool, for_fail
     unmet = [item for item in order if not training.table.repeats(parent, item)]
     # An item that the skill quotes as an example would pass, and teach nothing.
     quotes = quoted(parent.skill, training.train)
-    unmet = sorted(unmet, key=lambda item: item.id in quotes)[: int(training.allowance.left // 3)]
+    most = training.allowance.left // 3
+    if training.optimizer.calls_tools:  # A limit of the command's must leave room for trials and the race.
+        most = min(most, max(training.allowance.affordable() // 3, LOOK))
+    unmet = sorted(unmet, key=lambda item: item.id in quotes)[: int(most)]
     for number, items in enumerate(chunks(unmet, min(LOOK, training.sizes.batch))):
         is_due = number == 0 and (afresh or not seen())
         if is_due or (for_failures and len(_failures(seen())) < FAILURES_WANTED):

@@ -19,6 +19,7 @@ from pytest_skillopt.runs.of_training import EditText
 from pytest_skillopt.skills.edits import file_named
 from pytest_skillopt.skills.references import MOST_SHOWN, reference_texts
 from pytest_skillopt.training.disputes import WRONG_TESTS, Disputes
+from pytest_skillopt.training.stages.arguments import as_list, encodable
 from pytest_skillopt.training.stages.memory import Rejections
 from pytest_skillopt.training.stages.skill_files import files_shown
 
@@ -47,9 +48,8 @@ def edits_as_json(edits: Iterable[Edit]) -> str:
 
 
 def edits_in(reply: Mapping[str, Any] | None) -> list[Edit]:
-    listed = reply.get("edits") if reply else None
     edits = []
-    for raw in listed if isinstance(listed, list) else ():
+    for raw in as_list(reply.get("edits") if reply else None):
         if isinstance(raw, dict):
             op, target, content, file = (str(raw.get(key) or "") for key in ("op", "target", "content", "file"))
             edits.append(Edit(op.strip().lower(), target, content, file_named(file)))
@@ -181,7 +181,7 @@ def instructions(stage: str, form: str, *, has_files: bool) -> str:
 
 
 def read_reply(reply: Reply, wants: str) -> dict[str, Any]:
-    found = json_object(reply, wants, "edits", WRONG_TESTS)
+    found: dict[str, Any] = encodable(json_object(reply, wants, "edits", WRONG_TESTS))
     if wants in found and wants != "edits":
         return found
     if found.setdefault("edits", []) != [] and not any(edit.op for edit in edits_in(found)):
