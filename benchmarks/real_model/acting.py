@@ -8,6 +8,7 @@ from pathlib import Path
 
 
 def write_items(path: Path, items: list[dict]) -> None:
+    path.parent.mkdir(exist_ok=True)
     path.write_text("".join(json.dumps(item) + "\n" for item in items), encoding="utf-8")
 
 

@@ -61,7 +61,7 @@ def write_suite(task: Task, folder: Path, options: Namespace) -> Path:
 def ours(task: Task, folder: Path, server: ModelServer, options: Namespace, rollouts: int, *settings: str) -> Skill:
     suite = write_suite(task, folder, options)
     for name in ("train", "val"):
-        write_items(suite / f"{name}.jsonl", task.splits[name])
+        write_items(suite / (f"{name}/items.jsonl" if task.acts else f"{name}.jsonl"), task.splits[name])
     (suite / "skill" / "SKILL.md").write_text(task.skill, encoding="utf-8")
     settings = (f"train.max_rollouts={rollouts}", *settings, *options.set)
     flags = [*(f"--skillopt-set={setting}" for setting in settings), *["--skillopt-allow-exec"] * task.acts]
