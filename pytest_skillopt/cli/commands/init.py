@@ -76,7 +76,10 @@ def run(options: argparse.Namespace) -> Result:
         return result
     allow_exec = "--skillopt-allow-exec" in result.following
     path = write_workflow(folder, options.workflow, load_settings(folder), allow_exec=allow_exec)
-    return replace(result, fields={**result.fields, "workflow": from_here(path)})
+    following = result.following
+    if following.startswith("pytest --skillopt-train "):  # Whoever asks for a gate wants a baseline first.
+        following = following.replace("--skillopt-train", "--skillopt-eval", 1) + " --skillopt-record"
+    return replace(result, fields={**result.fields, "workflow": from_here(path)}, following=following)
 
 
 def _ignore_runs(suite: Path, skill: Path) -> None:

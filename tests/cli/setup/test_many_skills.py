@@ -42,3 +42,9 @@ def test_the_workflow_gives_the_action_its_inputs_and_the_models_keys(project, s
     assert step["with"].keys() <= yaml.safe_load((ROOT / "action.yml").read_text())["inputs"].keys()
     path.write_text("mine")
     assert (main(command), path.read_text()) == (0, "mine")
+
+
+def test_with_a_workflow_the_next_step_records_a_baseline(project, server):
+    project.suite()
+    command = ["init", "suites/desk", "--target=openai:small", "--no-connect", "--workflow=acme/pytest-skillopt@v1"]
+    project.cli(*command).stdout.fnmatch_lines(["next: pytest --skillopt-eval suites/desk --skillopt-record"])
