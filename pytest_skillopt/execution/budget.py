@@ -78,7 +78,7 @@ class Budget:
         if reason is StopReason.BUDGET_TIME:
             return Stopped(reason, f"the budget of {limits.seconds:g} s is spent")
         amount = f"{limits.calls} calls" if reason is StopReason.BUDGET_CALLS else f"${limits.cost:g}"
-        but = ", but for what the final report needs" if self.reserved else ""
+        but = f", but for the {self.reserved:,} calls that the final report may need" if self.reserved else ""
         return Stopped(reason, f"the budget of {amount} is spent{but}")
 
     def calls_left(self, cost_each: float) -> tuple[float, Stopped | None]:

@@ -145,6 +145,8 @@ def require_enough(plan: Plan, limits: Limits, registry: Registry) -> None:
     calls = _planned_calls(plan, registry, "first_step") + _spare_turns(plan, registry)
     needs = f"One step of {plan.suite.name} and its {_report_name(plan)} need"
     less = " For less, lower train.variations or train.repeats." if plan.suite.is_small else ""
+    if _spare_turns(plan, registry):
+        less += " That lets each task of the report take agent.max_turns, which you may lower."
     if limits.calls is not None and limits.calls < calls.total():
         raise InputError(f"--skillopt-max-calls {limits.calls} is too small. {needs} {calls.total()} calls.{less}")
     if limits.cost is not None and limits.cost < (cost := _smallest_purse(plan, calls, registry)):
@@ -226,10 +228,11 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         train, varied = plan.suite.settings.train, len(items_to_vary(plan, registry))
         rows["items"] = f"{len(runnable_items(plan))} that can be run, too few to hold any out, so all are trained on"
         repeats = count(train.repeats, "repeat")
-        rows["of which"] = f"{priced(repeat_calls(plan, registry))}, for {repeats} (train.repeats)"
+        usual = _with_usual_turns(plan)
+        rows["of which"] = f"{priced(repeat_calls(usual, registry))}, for {repeats} (train.repeats)"
         if varied:
             written = count(varied * train.variations, "variation")
-            rows["and"] = f"{priced(variation_calls(plan, registry))}, for {written} (train.variations=0 for none)"
+            rows["and"] = f"{priced(variation_calls(usual, registry))}, for {written} (train.variations=0 for none)"
     if isinstance(plan, EvalPlan) and plan.baseline:
         rows["baseline"] = plan.baseline.source
         rows["usually"] = f"{usually}, and reruns of items that change"
@@ -240,5 +243,8 @@ def describe(plan: Plan, registry: Registry) -> list[str]:
         rows["search"] = f"prune {count(len(parts_of(plan.skill, by_sentence=True)), 'part')}"
         del rows["one step"]
     rows["at most"] = f"{priced(_planned_calls(plan, registry, 'most'))}, without retries"
+    if _spare_turns(plan, registry):
+        kept = count(_verdict_calls(plan, registry).total(), "call")
+        rows["a limit"] = f"keeps back {kept} for the {_report_name(plan)}, in case each task takes agent.max_turns"
     rows["files"] = str(plan.output / plan.suite.name)
     return [f"{plan.suite.name}: {plan.mode}", *(f"  {name:<10}{text}" for name, text in rows.items())]

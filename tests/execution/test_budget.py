@@ -175,3 +175,13 @@ def test_no_run_makes_more_calls_than_the_dry_run_says(project):
     trained = train(suite, HiddenRules(clutter=True, noise=0.2).reply)
     assert len(trained.calls) <= int(said[1].replace(",", ""))
     assert json.loads(trained.folder.text("manifest.json"))["seeds"]["train"] == 42
+
+
+def test_a_small_tool_suites_dry_run_adds_up_and_says_what_a_limit_keeps_back(project):
+    suite = project.suite(splits={}, agent={"name": "tools"})
+    (suite / "items.json").write_text(json.dumps(hidden_rules.items("train", 1)))
+    printed = project.train("--skillopt-target=scripted", "--skillopt-dry-run").stdout.str()
+    rows = re.findall(r"(usually|of which|and|keeps back) +([\d,]+) calls", printed)
+    calls = {row: int(number.replace(",", "")) for row, number in rows}
+    assert calls["of which"] + calls["and"] < calls["usually"]
+    assert calls["keeps back"] > 3 * calls["of which"]
