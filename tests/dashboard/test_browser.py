@@ -126,11 +126,12 @@ def test_a_run_shows_failures_is_stopped_in_a_race_and_finishes_on_a_small_budge
 
     go.set()
     # A twin with half of the test items pays for all the rest, which leaves 16 calls.
+    # A round starts only if the limit could pay for it, whatever the cache holds.
     twin = write_suite(ui.folder / "suites" / "twin", hidden_rules.splits(test=1), model={**MODELS, **prices})
     with pytest.raises(pytest_skillopt.InputError, match="too small"):
-        pytest_skillopt.train(twin, max_calls=20)
+        pytest_skillopt.train(twin, max_calls=50)
     pytest_skillopt.train(twin)
-    page.locator("#resume").get_by_label("Most calls").fill("20")
+    page.locator("#resume").get_by_label("Most calls").fill("50")
     button(page, "Resume").click()
     expect(page.locator("#status")).to_have_text("completed")
     assert len(list(ui.folder.glob("outputs/stopped/*"))) == 1

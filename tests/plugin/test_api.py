@@ -75,7 +75,7 @@ def test_the_api_reports_events_stops_and_bad_input(project):
 
     failed = asyncio.run(in_a_notebook())
     assert (failed.exit_code, failed.score, failed.verdict, kinds[0], kinds[-1]) == (1, 0, None, "start", "finish")
-    stopped = train(suite, target="scripted", max_calls=45)
+    stopped = train(suite, target="scripted", max_calls=49)
     assert (stopped.exit_code, stopped.data["stop_reason"], stopped.best_skill.is_file()) == (2, "budget_calls", True)
     for choices, words in (({"settings": {"train.epochs": 1}}, "num_epochs"), ({"max_calls": 0}, "above 0")):
         with pytest.raises(InputError, match=words):

@@ -49,7 +49,7 @@ def raced(folder):
 
 def out_of_budget(folder):
     """No candidate beats the first skill before the budget is spent."""
-    return as_if_real(train(_desk(folder), _drafts, limits=Limits(calls=157), concurrency=1))
+    return as_if_real(train(_desk(folder), _drafts, limits=Limits(calls=165), concurrency=1))
 
 
 def stopped_on_test(folder):
