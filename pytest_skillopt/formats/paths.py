@@ -32,12 +32,13 @@ def _is_private(path: Path) -> bool:
 
 def enclosing(folder: Path) -> Iterator[Path]:
     """The folder and its parents, short of those that hold everything that a user has."""
-    shared = (_home(), Path(tempfile.gettempdir()).resolve())
+    home, temporary = _home(), Path(tempfile.gettempdir()).resolve()
+    shared = {home, *home.parents, temporary, *temporary.parents}
     yield folder
     for parent in folder.parents:
-        if parent == Path.cwd() == _home() and not _is_private(folder):  # Some containers check a project out there.
+        if parent == home == Path.cwd() and not _is_private(folder):  # Some containers check a project out there.
             yield parent
-        if any(path.is_relative_to(parent) for path in shared):
+        if parent in shared:
             return
         yield parent
 
