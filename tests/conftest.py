@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -6,10 +7,13 @@ from execnet import gateway_io
 from hypothesis import settings
 from hypothesis.internal.conjecture import providers
 
+from pytest_skillopt.agents.python_tests import hosting
+from pytest_skillopt.cli.setup import wizard
 from tests.support.desk_model import Desk
-from tests.support.forks import Forks
+from tests.support.forks import FORKS
 from tests.support.hidden_rules import HiddenRules
-from tests.support.project import Project
+from tests.support.installed import remember_distributions
+from tests.support.project import Project, PytestCommand
 from tests.support.sandboxes import each_sandbox  # noqa: F401
 from tests.support.server import ModelServer
 
@@ -20,6 +24,10 @@ settings.register_profile("long", parent=settings.get_profile("seeded"), max_exa
 settings.load_profile("seeded")
 # Hypothesis also draws constants from whichever modules are loaded, so examples would vary with the order of tests.
 providers._get_local_constants = lambda: providers._local_constants
+
+# This process holds millions of objects, and at the usual pace it would keep sweeping them.
+gc.set_threshold(50_000)
+remember_distributions()
 
 # A shell's background job ignores SIGINT, and the runs that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -38,20 +46,20 @@ def no_real_accounts(monkeypatch):
     monkeypatch.setenv("AZURE_TOKEN_CREDENTIALS", "EnvironmentCredential")
 
 
-@pytest.fixture(scope="session")
-def forks():
-    with Forks() as started:
-        yield started
+def pytest_unconfigure():
+    FORKS.close()
 
 
 @pytest.fixture
-def project(pytester, monkeypatch, forks):
-    # Loading the Hypothesis plugin would double the cost of a subprocess.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio")
+def project(pytester, monkeypatch):
+    # Our dependencies' plugins would double the cost of a subprocess.
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p no:hypothesispytest -p no:anyio -p no:huggingface_hub -p no:platformdirs")
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
-    project, usual = Project(pytester, forks), gateway_io.popen_args
+    project, usual = Project(pytester), gateway_io.popen_args
     # For the workers of a run inside this process.
     monkeypatch.setattr(gateway_io, "popen_args", lambda spec: [*project.python(), *usual(spec)[1:]])
+    for module in (hosting, wizard):
+        monkeypatch.setattr(module, "PYTEST", PytestCommand(project))
     return project
 
 

@@ -7,10 +7,12 @@ import tomllib
 
 import pytest
 
+from pytest_skillopt import __version__
 from pytest_skillopt.agents.confinement import OFFERED, flaw
 from pytest_skillopt.models.catalog import RECOMMENDED
 from tests.support import manual, reference
 from tests.support.desk_model import commit, git
+from tests.support.forks import FORKS
 from tests.support.project import EXAMPLES, ROOT
 
 PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -33,12 +35,19 @@ def pytest_skillopt_providers():
 """
 
 
-def test_the_tutorial_prints_what_it_shows(project, server):
+@pytest.fixture
+def forked(tmp_path):
+    """The README's first example runs the commands as they are installed, and the rest run forks."""
+    FORKS.scripts(tmp_path)
+    return tmp_path
+
+
+def test_the_tutorial_prints_what_it_shows(project, server, forked):
     server.respond = manual.reciting_stand_in
     tutorial = PAGES[ROOT / "docs/getting-started.md"]
     manual.write_files(tutorial, project.path)
     for command in manual.commands(tutorial):
-        output = command.run(project.path)
+        output = command.run(project.path, forked)
         assert command.matches(output), f"{command.line}\n{output}"
     assert project.result()["run_type"] == "live"
     assert server.calls_to("gpt-6-luna")
@@ -57,7 +66,7 @@ def test_the_readme_trains_and_gates_its_example(project):
         assert finding in output
 
 
-def test_the_readme_takes_a_skill_with_a_script_from_no_tests_to_a_red_gate(project, server):
+def test_the_readme_takes_a_skill_with_a_script_from_no_tests_to_a_red_gate(project, server, forked):
     if all(map(flaw, OFFERED)):
         pytest.skip("needs a sandbox")
     server.respond = manual.totals_stand_in
@@ -67,7 +76,7 @@ def test_the_readme_takes_a_skill_with_a_script_from_no_tests_to_a_red_gate(proj
     git(project.path, "config", "user.name", "Reader")
     git(project.path, "config", "user.email", "reader@example.invalid")
     for command in manual.commands(README_REST):
-        output = command.run(project.path)
+        output = command.run(project.path, forked)
         assert command.matches(output), f"{command.line}\n{output}"
     assert "the gate fails" in output
     assert (project.path / "skills/totals/grown.json").is_file()
@@ -75,13 +84,17 @@ def test_the_readme_takes_a_skill_with_a_script_from_no_tests_to_a_red_gate(proj
 
 
 @pytest.mark.parametrize("name", ["agents", "configuration", "environments", "json", "python-tests", "triggers"])
-def test_a_page_that_opens_with_a_scripted_example_shows_its_real_output(project, name):
+def test_a_page_that_opens_with_a_scripted_example_shows_its_real_output(project, forked, name):
     shutil.copytree(EXAMPLES, project.path / "example_suites")
     shutil.copytree(ROOT / "benchmarks/samples", project.path / "benchmarks/samples")
     opening = manual.commands(PAGES[ROOT / f"docs/{name}.md"].partition("\n## ")[0])[0]
-    output = opening.run(project.path)
+    output = opening.run(project.path, forked)
     assert opening.shown
     assert opening.matches(output), output
+
+
+def test_the_command_is_installed(tmp_path):
+    assert manual.Command("pytest-skillopt --version").run(tmp_path).strip() == __version__
 
 
 def test_the_readme_opens_with_an_item_of_its_example():

@@ -32,6 +32,17 @@ def test_a_fork_sees_and_gives_what_a_fresh_interpreter_does(project, monkeypatc
     assert first.outlines[1] != second.outlines[1] or "PYTHONHASHSEED" in os.environ
 
 
+def test_a_fork_gets_the_open_files_and_the_interrupts_of_its_client(project):
+    reading, writing = os.pipe()
+    waiting = f"import os, time; os.write({writing}, b'up'); time.sleep(600)"
+    with subprocess.Popen([*project.python(), "-c", waiting], pass_fds=[writing], stderr=subprocess.PIPE) as client:
+        os.close(writing)
+        assert os.read(reading, 2) == b"up"
+        client.send_signal(signal.SIGINT)
+        assert client.communicate()[1].endswith(b"KeyboardInterrupt\n")
+    os.close(reading)
+
+
 def test_a_crash_and_a_signal_come_through_and_a_killed_client_leaves_nothing(project):
     crashed = project.pytester.run(*project.python(), "-c", "1 / 0")
     assert (crashed.ret, crashed.errlines[-1]) == (1, "ZeroDivisionError: division by zero")

@@ -4,7 +4,6 @@ import json
 import random
 import signal
 import subprocess
-import sys
 import threading
 
 import pytest
@@ -23,7 +22,7 @@ FLAGS = (*OPENAI, f"--skillopt-concurrency={IN_FLIGHT}", "--skillopt-no-cache")
 
 
 def start(project, *flags):
-    command = [sys.executable, "-m", "pytest", "--skillopt-train", "suites", *flags]
+    command = [*project.python(), "-m", "pytest", "--skillopt-train", "suites", *flags]
     return subprocess.Popen(command, cwd=project.path, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 

@@ -203,7 +203,7 @@ def test_a_stop_with_replies_on_their_way_from_workers_loses_no_stored_reply(pro
         return error(401, "no") if how == "401" and reached.is_set() else TASK(call)
 
     server.respond = respond
-    command = [sys.executable, "-m", "pytest", "--skillopt-eval=suites", OPENAI[0], "-n2"]
+    command = [*project.python(), "-m", "pytest", "--skillopt-eval=suites", OPENAI[0], "-n2"]
     with subprocess.Popen(command, cwd=project.path, stdout=subprocess.DEVNULL) as process:
         assert reached.wait(120)
         if how == "ctrl-c":

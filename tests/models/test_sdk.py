@@ -141,6 +141,7 @@ def test_a_bad_key_is_found_before_any_rollout_where_listing_models_shows_it(pro
 @pytest.mark.parametrize("job", ["optimizer", "eval"])
 def test_a_dead_endpoint_is_exit_2(project, server, job):
     project.suite()
+    project.pytester.makeconftest(QUICK_RETRIES)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         dead = f"compatible:m@http://127.0.0.1:{unheard.getsockname()[1]}/v1"

@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.support.forks import FORKS
 
 
 def at_once(server, respond, *arguments):
@@ -18,7 +19,7 @@ def at_once(server, respond, *arguments):
         return respond(call)
 
     server.respond = held_back
-    command = [sys.executable, "-m", "pytest_skillopt.cli.main", *arguments]
+    command = [*FORKS.python(), "-m", "pytest_skillopt.cli.main", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as first:
         assert asked.wait(60)
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as second:

@@ -9,6 +9,8 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.forks import FORKS
+
 MARKUP = """</script></pre>"'><script>window.ran = 1</script><img src=x onerror="window.ran = 1">"""
 PATIENCE_MS = 120_000
 expect.set_options(timeout=PATIENCE_MS)
@@ -35,8 +37,9 @@ def page(browser):
 
 
 @contextmanager
-def process(*arguments):
-    with subprocess.Popen([sys.executable, "-m", *arguments], stdout=subprocess.PIPE, text=True) as started:
+def process(*arguments, fresh=False):
+    python = [sys.executable] if fresh else FORKS.python()
+    with subprocess.Popen([*python, "-m", *arguments], stdout=subprocess.PIPE, text=True) as started:
         try:
             yield started
         finally:
@@ -44,8 +47,9 @@ def process(*arguments):
 
 
 @contextmanager
-def dashboard():
-    with process("pytest_skillopt.cli.main", "ui", "--port=0") as started:
+def dashboard(*, fresh=False):
+    """A `fresh` one is no fork, and nor are its jobs."""
+    with process("pytest_skillopt.cli.main", "ui", "--port=0", fresh=fresh) as started:
         yield re.search(r"http://127\.0\.0\.1:\d+/\?token=\S+", started.stdout.readline())[0]
 
 

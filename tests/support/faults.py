@@ -4,7 +4,6 @@ import json
 import os
 import sqlite3
 import subprocess
-import sys
 import tempfile
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from tests.support import hidden_rules
+from tests.support.forks import FORKS
 from tests.support.project import OPENAI, write_suite
 from tests.support.server import ModelServer
 
@@ -46,7 +46,7 @@ class Undisturbed:
     def once(cls):
         with tempfile.TemporaryDirectory() as folder, ModelServer(TASK) as server:
             write_suite(Path(folder, "desk"), SPLITS)
-            command = [sys.executable, "-m", "pytest", "--skillopt-train", "desk", *OPENAI]
+            command = [*FORKS.python(), "-m", "pytest", "--skillopt-train", "desk", *OPENAI]
             subprocess.run(command, cwd=folder, env=os.environ | server.environment, check=True, capture_output=True)
             (run,) = Path(folder).glob("outputs/desk/*-train")
             assert _essentials(run)["verdict"] == "improved"

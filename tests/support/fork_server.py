@@ -1,11 +1,13 @@
 """Imports what most commands need, then forks a process for each command that fork_client.py stands for."""
 
 import atexit
+import fcntl
 import gc
 import marshal
 import os
 import pkgutil
 import runpy
+import shlex
 import signal
 import socket
 import sys
@@ -14,14 +16,20 @@ import threading
 from contextlib import suppress
 from importlib import import_module
 from importlib.resources import files
+from pathlib import Path
 from select import select
+from types import SimpleNamespace
 
 from execnet import gateway_io
+
+from pytest_skillopt.core import desktop
 
 MODULES = """
 pytest pdb unittest pytest_timeout xdist.plugin xdist.looponfail xdist.dsession xdist.remote
 anthropic openai httpcore2 truststore anyio._backends._asyncio genai_prices.data jsonschema markdown_it
+pytest_skillopt.dashboard.app waitress
 """
+MOST_FILES = 16
 exit_codes = []
 
 
@@ -41,6 +49,7 @@ def warm_up():
     for found in pkgutil.iter_modules(plugin.__path__, f"{plugin.__name__}."):
         import_module(found.name)
     make_parser()
+    runpy.run_path(Path(__file__).with_name("installed.py"))["remember_distributions"]()
     del sys.modules["pytest_skillopt.cli.main"]  # It will run as __main__.
     decode("café".encode())
     for template in (files(rendering.__package__) / "templates").iterdir():
@@ -66,24 +75,32 @@ def serve(listener):
         else:
             os._exit(0)
     with client, client.makefile("rb") as reading:
-        streams = socket.recv_fds(client, 1, 3)[1]
-        request = marshal.load(reading)
-        pid = os.fork()
-        for number, stream in enumerate(streams):
-            if not pid:
-                os.dup2(stream, number)
-            os.close(stream)
-        if pid:
+        sent = socket.recv_fds(client, 1, MOST_FILES)[1]
+        numbers, *request = marshal.load(reading)
+        if pid := os.fork():
+            close(sent)
             watch(pid, client)
+    # First out of the way, since one may have come under the number that another needs.
+    copies = [fcntl.fcntl(one, fcntl.F_DUPFD, max(numbers) + 1) for one in sent]
+    close(sent)
+    for copy, number in zip(copies, numbers, strict=True):
+        os.dup2(copy, number)
+    close(copies)
     return request
 
 
+def close(descriptors):
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
 def watch(pid, client):
-    """Tells the client how the process ended, or kills it if the client ends first."""
+    """Passes signals on. Tells the client how the process ended, or kills it if the client ends first."""
 
     def kill_with_client():
         with suppress(OSError):
-            client.recv(1)
+            while number := client.recv(1):
+                os.kill(pid, number[0])
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGKILL)
 
@@ -93,12 +110,18 @@ def watch(pid, client):
     os._exit(0)
 
 
-def run(arguments, folder, environment):
+def run(arguments, folder, environment, client_pid):
+    from pytest_skillopt.jobs import live
+
+    # The dashboard finds a job's run by the id of the process that it started.
+    live.os = SimpleNamespace(**vars(os) | {"getpid": lambda: client_pid})
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
     tempfile.tempdir = None
-    sys.path[:0] = dict.fromkeys(map(os.path.abspath, ["", *environment.get("PYTHONPATH", "").split(os.pathsep)]))
+    here, arguments = ([], arguments[1:]) if arguments[0] == "-P" else ([""], arguments)
+    added = environment["PYTHONPATH"].split(os.pathsep) if environment.get("PYTHONPATH") else []
+    sys.path[:0] = dict.fromkeys(map(os.path.abspath, [*here, *added]))
     try:
         match arguments:
             case ["-m", module, *rest]:
@@ -126,9 +149,10 @@ def skip_teardown():
 
 if __name__ == "__main__":
     atexit.register(skip_teardown)
-    _, descriptor, *other_server = sys.argv
+    descriptor, (other_server, seeded_server) = sys.argv[1], map(shlex.split, sys.argv[2:])
     usual = gateway_io.popen_args
     gateway_io.popen_args = lambda spec: usual(spec) if spec.python else [*other_server, *usual(spec)[1:]]
+    desktop.PYTEST = (*seeded_server, "-m", "pytest")
     gc.disable()
     warm_up()
     gc.freeze()  # A sweep would copy every page that a fork shares.

@@ -5,6 +5,7 @@ Each is still a process of its own, with its own folder, variables, streams and 
 
 import itertools
 import os
+import shlex
 import socket
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 HERE = Path(__file__).parent
+
+# Or every fresh interpreter would compile the whole package, and each of pytest's plugins, again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def _read_at_start():
@@ -29,30 +33,44 @@ def _client(address):
 class Forks(ExitStack):
     def __init__(self):
         super().__init__()
-        self._variables = _read_at_start()
+        self._variables, self._turns = _read_at_start(), itertools.cycle((0, 1))
 
-    def python(self):
-        """The words that start Python, to be followed by `-m MODULE …`, or by `-u -c CODE` for a worker."""
+    def python(self, *, seeded=False):
+        """The words that start Python, to be followed by `[-P] -m MODULE …`, or by `-u -c CODE` for a worker.
+
+        A fork keeps its server's hash seed. Two take turns, so a result that hangs on a set's order still shows.
+        The `seeded` one has the seed that a job gives the host of its Python tests.
+        """
         changed = {name for name, _ in _read_at_start().items() ^ self._variables.items()}
         # On macOS a fork without exec is unsafe, and Windows has none.
         if sys.platform != "linux" or changed - {"PYTHONPATH"}:
             return [sys.executable]
-        return _client(next(self._addresses))
+        return _client(self._addresses[0 if seeded else next(self._turns)])
+
+    def scripts(self, folder):
+        """Write `pytest` and `pytest-skillopt` into a folder, for a shell to find."""
+        for name, module in (("pytest", "pytest"), ("pytest-skillopt", "pytest_skillopt.cli.main")):
+            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join(self.python())} -P -m {module} "$@"\n')
+            (folder / name).chmod(0o755)
 
     @cached_property
     def _addresses(self):
-        """A fork keeps its server's hash seed. Two take turns, so a result that hangs on a set's order still shows."""
         folder = self.enter_context(TemporaryDirectory(dir="/tmp"))  # A socket's path must be short.
-        addresses = [f"{folder}/{number}" for number in range(2)]
-        for own, other in itertools.permutations(addresses):
+        seeded, unseeded = addresses = [f"{folder}/{number}" for number in range(2)]
+        for own, other, seed in ((seeded, unseeded, {"PYTHONHASHSEED": "0"}), (unseeded, seeded, {})):
             with socket.create_server(own, family=socket.AF_UNIX) as listener:
+                clients = [shlex.join(_client(address)) for address in (other, seeded)]
                 server = subprocess.Popen(
-                    [sys.executable, "-P", HERE / "fork_server.py", str(listener.fileno()), *_client(other)],
-                    env=self._variables,
+                    [sys.executable, "-P", HERE / "fork_server.py", str(listener.fileno()), *clients],
+                    env=seed | self._variables,
                     cwd=HERE,
                     stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,  # Or Python would take a fork's pipe for a file that can seek.
                     pass_fds=[listener.fileno()],
                 )
             self.enter_context(server)
-        return itertools.cycle(addresses)
+        return addresses
+
+
+#: The servers start on first use, and end with the session.
+FORKS = Forks()

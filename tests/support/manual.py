@@ -31,9 +31,12 @@ class Command:
         pattern = "\n".join(re.escape(line) for line in self.shown).replace("…", ".*")
         return re.match(pattern, "\n".join(line.rstrip() for line in output.splitlines()), re.DOTALL) is not None
 
-    def run(self, folder):
-        """What it printed. Any question is answered with yes, and the browser is a program that does nothing."""
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    def run(self, folder, scripts=None):
+        """What it printed. Any question is answered with yes, and the browser is a program that does nothing.
+
+        `scripts` is a folder of stand-ins for the installed commands.
+        """
+        path = os.pathsep.join(str(part) for part in (scripts, Path(sys.executable).parent, os.environ["PATH"]) if part)
         ran = subprocess.run(
             ["sh", "-c", self.line.removeprefix("./run ")],  # The tests already run in what ./run sets up.
             cwd=folder,

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.support import hidden_rules
+from tests.support.forks import FORKS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "example_suites"
@@ -34,13 +35,22 @@ def write_suite(folder, splits=None, skill=hidden_rules.SKILL, **config):
     return folder
 
 
+class PytestCommand:
+    """Stands for `desktop.PYTEST`, the words with which the product itself starts pytest."""
+
+    def __init__(self, project):
+        self._project = project
+
+    def __iter__(self):
+        return iter((*self._project.python(seeded=True), "-m", "pytest"))
+
+
 class Project:
-    def __init__(self, pytester, forks):
+    def __init__(self, pytester):
         self.pytester = pytester
         self.path = pytester.path
         #: Set it in a test of start-up, of what is imported, or of what a new process inherits.
         self.fresh_interpreters = False
-        self._forks = forks
 
     def suite(self, name="desk", splits=None, skill=hidden_rules.SKILL, **config):
         return write_suite(self.path / "suites" / name, splits, skill, **config)
@@ -58,8 +68,8 @@ class Project:
     def _run(self, module, *arguments, stdin=b""):
         return self.pytester.run(*self.python(), "-m", module, *arguments, stdin=stdin, timeout=400)
 
-    def python(self):
-        return [sys.executable] if self.fresh_interpreters else self._forks.python()
+    def python(self, *, seeded=False):
+        return [sys.executable] if self.fresh_interpreters else FORKS.python(seeded=seeded)
 
     def runs(self, suite="desk"):
         """Oldest first."""

@@ -9,7 +9,6 @@ import asyncio
 import os
 import re
 import subprocess
-import sys
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing import Pipe
@@ -28,6 +27,7 @@ from pytest_skillopt.agents.python_tests.messages import (
     Start,
     Wants,
 )
+from pytest_skillopt.core.desktop import PYTEST
 from pytest_skillopt.core.errors import CallError, Fault, InputError
 from pytest_skillopt.core.settings import Settings
 from pytest_skillopt.core.text import redact
@@ -67,16 +67,7 @@ def _started(files: Sequence[Path], settings: Settings) -> Iterator[tuple[Connec
         "PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0"),
         "PYTHONIOENCODING": "utf-8",
     }
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        f"{__package__}.host",
-        *settings.agent.pytest_args,
-        *map(str, files),
-    ]
+    command = [*PYTEST, "-q", "-p", f"{__package__}.host", *settings.agent.pytest_args, *map(str, files)]
     with TemporaryFile() as log, ExitStack() as running:
         with theirs:
             streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}

@@ -105,12 +105,13 @@ def test_a_command_that_cannot_work_is_refused(name, fields, words):
 @on_linux
 @pytest.mark.parametrize(("blow", "workers"), [(signal.SIGINT, "2"), (signal.SIGKILL, "0")], ids=["ctrl-c", "killed"])
 def test_no_child_outlives_the_run(project, blow, workers):
+    project.fresh_interpreters = blow == signal.SIGKILL
     pids = project.path / "pids"
     pids.touch()
     suite = project.suite(splits={"test": [{"id": "a", "prompt": "Go.", "checks": [{"type": "regex", "value": "x"}]}]})
     (suite / "stray.py").write_text(STRAY)
     target = f"--skillopt-target=command:{sys.executable} stray.py {pids} 600"
-    command = [sys.executable, "-m", "pytest", "--skillopt-eval=suites", target, "-n", workers]
+    command = [*project.python(), "-m", "pytest", "--skillopt-eval=suites", target, "-n", workers]
     with project.pytester.popen(command, stdin=subprocess.DEVNULL) as process:
         assert eventually(pids.read_text)
         process.send_signal(blow)

@@ -62,6 +62,7 @@ def test_cites(run_skill, monkeypatch, split, n):
 
 
 def test_only_the_answer_can_fail_a_test(project, server):
+    project.fresh_interpreters = True
     suite(
         project,
         """

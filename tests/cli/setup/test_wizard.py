@@ -1,7 +1,6 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 import yaml
@@ -9,6 +8,7 @@ import yaml
 from pytest_skillopt.cli.main import main
 from pytest_skillopt.suites.loading import load_suite
 from tests.support.acting import REGISTRY
+from tests.support.forks import FORKS
 from tests.support.project import write_suite
 from tests.support.returns import SKILL
 from tests.support.server import Raw
@@ -63,7 +63,7 @@ def test_on_a_terminal_it_asks_recommends_and_asks_again(folder, server):
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"7\n1\nsuites/desk\nopnai:x\n\nopenai:large\n\nmany\n0\n")
     server.respond = lambda call: "OK"
-    command = [sys.executable, "-m", "pytest_skillopt.cli.main", "init"]
+    command = [*FORKS.python(), "-m", "pytest_skillopt.cli.main", "init"]
     done = subprocess.run(command, stdin=terminal, capture_output=True, text=True, timeout=400)
     os.close(keyboard)
     os.close(terminal)

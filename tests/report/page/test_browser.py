@@ -119,7 +119,7 @@ def test_runs_of_two_suites_of_one_name_are_told_apart_and_a_new_run_starts_once
     manifest = json.loads((support / "manifest.json").read_text())
     (support / "manifest.json").write_text(json.dumps({**manifest, "command": ["pytest"]}))  # Not pytester's flags.
     (suite / "SKILL.md").write_text("Be brief.")
-    with dashboard() as url:
+    with dashboard(fresh=True) as url:
         page.goto(url)
         listed = page.locator("#runs a")
         expect(listed.locator("strong")).to_have_text(["support/desk · eval", "sales/desk · eval"])
