@@ -60,7 +60,7 @@ class Labelling:
 @dataclass(frozen=True)
 class Office:
     table: office.Table
-    sizes: tuple[int, int, int] = (16, 12, 24)
+    sizes: tuple[int, int, int] = (16, 12, 30)
 
     def load(self, name: str, data: Path) -> Task:
         items, files = office.load(self.table, data / "WorkBench" / "data" / "processed")
@@ -73,13 +73,13 @@ SOURCES = {
     "trec": Labelling(
         _trec,
         "Classify the question. Do not answer it.",
-        (40, 24, 80),
+        (40, 24, 120),
         "ABBR=letters DESC=account ENTY=thing HUM=party LOC=site NUM=figure",
     ),
     "clinc-home": Labelling(
         partial(_csv, "clinc-home.csv"),
         "Classify the request to a home assistant.",
-        (40, 24, 60),
+        (40, 24, 120),
         "calendar=agenda calendar_update=schedule next_song=skip order=buy order_status=parcel play_music=listen "
         "reminder=recall reminder_update=remind shopping_list=groceries shopping_list_update=restock "
         "smart_home=device todo_list=chores todo_list_update=assign update_playlist=collect what_song=identify",
