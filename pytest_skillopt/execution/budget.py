@@ -73,13 +73,13 @@ class Budget:
             return self._spent_on(StopReason.BUDGET_COST)
         return None
 
-    def _spent_on(self, reason: StopReason) -> Stopped:
+    def _spent_on(self, reason: StopReason, state: str = "is spent") -> Stopped:
         limits = self.limits
         if reason is StopReason.BUDGET_TIME:
-            return Stopped(reason, f"the budget of {limits.seconds:g} s is spent")
+            return Stopped(reason, f"the budget of {limits.seconds:g} s {state}")
         amount = f"{limits.calls} calls" if reason is StopReason.BUDGET_CALLS else f"${limits.cost:g}"
-        but = f", but for the {self.reserved:,} calls that the final report may need" if self.reserved else ""
-        return Stopped(reason, f"the budget of {amount} is spent{but}")
+        but = f", apart from the {self.reserved:,} calls that the final report may need" if self.reserved else ""
+        return Stopped(reason, f"the budget of {amount} {state}{but}")
 
     def calls_left(self, cost_each: float) -> tuple[float, Stopped | None]:
         """About how many more rollout calls the limits allow, besides those kept back, and the nearest limit."""
@@ -96,7 +96,7 @@ class Budget:
         if not left:
             return math.inf, None
         reason = min(left, key=left.__getitem__)
-        return max(left[reason], 0), self._spent_on(reason)
+        return max(left[reason], 0), self._spent_on(reason, "has too little left for another round")
 
     def seconds_to_close(self) -> float:
         """How long an ending run may still wait for its workers. Half of the closing time stays for the reports."""

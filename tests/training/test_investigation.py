@@ -140,6 +140,7 @@ def test_a_limit_on_calls_shrinks_the_trials_so_that_a_finalist_is_still_raced(s
     trained = train(suite, in_turn(greedy, hands_in(1)), limits=Limits(calls=110))
     assert len(trained.calls) <= 110
     assert (trained.result["stop_reason"], trained.result["verdict"]) == ("budget_calls", "improved")
+    assert "110 calls has too little left for another round" in trained.result["message"]
     resumed = train(suite, in_turn(tries(skill=KNOWS_ALL), hands_in(9)))
     assert (resumed.folder.path, resumed.result["stop_reason"]) == (trained.folder.path, "validation_perfect")
     assert len(resumed.requests("investigate")) == 2
