@@ -65,10 +65,10 @@ def grader_caveats(manifest: Manifest) -> list[str]:
 
 def _agreement(measured: Measured | None) -> str:
     if not measured:
-        return "The grader's agreement with you has not been measured. Run pytest-skillopt calibrate."
+        return "The grader's agreement with you has not been measured. The calibrate command measures it."
     sentence = f"The grader agreed with {agreement_words(measured)}."
     if measured.scripted:
         return f"{sentence} It is scripted, so that proves the mechanics only."
     if measured.is_weak:
-        return f"{sentence} That is too little to rely on. Try another grader, or pytest-skillopt calibrate --improve."
+        return f"{sentence} That is too little to rely on. Try another grader, or train it with calibrate --improve."
     return sentence

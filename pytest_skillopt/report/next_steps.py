@@ -41,7 +41,7 @@ def next_steps(record: RunRecord) -> list[NextStep]:
         purpose = "Mend the cause, then go on from here" if wording.needs_mending(record) else "Go on from here"
         return [*steps, _step(purpose, *record.manifest.command)]
     if record.manifest.measured and record.manifest.measured.is_weak:
-        steps.append(_calibration(record))
+        steps.append(_calibration(record, "Train the grader on your labels", "--improve"))
     if record.gate:
         steps += _of_a_red_gate(record, record.gate) if not record.gate.passed else _of_a_trained_skill(record)
     start = working_folder(record)
@@ -51,6 +51,8 @@ def next_steps(record: RunRecord) -> list[NextStep]:
     steps += [NextStep(purpose.capitalize(), command) for purpose, command in coverage.commands(record, start).items()]
     if not record.coverage and (ships or not steps):
         steps.append(_step("See which parts of the skill the tests need", *scoring(record), "--skillopt-cov"))
+    if record.manifest.grader and not record.manifest.measured:
+        steps.append(_calibration(record, "Mark some answers, to measure the grader"))
     return steps or [_step("Check the skill again after any edit", *scoring(record))]
 
 
@@ -70,10 +72,10 @@ def _promotion(record: RunRecord) -> NextStep:
     return _step("Put the new skill in the place of yours", "pytest-skillopt", "promote", run)
 
 
-def _calibration(record: RunRecord) -> NextStep:
+def _calibration(record: RunRecord, purpose: str, *more: str) -> NextStep:
     suite = relative(record.suite_path, working_folder(record))
     flags = for_grow(flags_of(record.manifest), "grader", "optimizer", "set", "output")
-    return _step("Train the grader on your labels", "pytest-skillopt", "calibrate", suite, "--improve", *flags)
+    return _step(purpose, "pytest-skillopt", "calibrate", suite, *more, *flags)
 
 
 def _of_a_red_gate(record: RunRecord, gate: Gate) -> list[NextStep]:

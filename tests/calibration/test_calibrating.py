@@ -1,4 +1,4 @@
-"""`pytest-skillopt calibrate`. The user passes an answer that cites an article; a lenient grader passes any."""
+"""`pytest-skillopt calibrate`."""
 
 import io
 import json
@@ -12,29 +12,11 @@ from pytest_skillopt.calibration.picking import pick
 from pytest_skillopt.calibration.stored import Graded
 from pytest_skillopt.cli.main import main
 from tests.support.project import write_suite
-
-RUBRIC, RULE = "Gives its source", "Only an article number is a source."
-
-
-def label(number, **more):
-    # Words of its own, or the verdict would take the held-out labels for copies.
-    answer = f"See KB-{number}." if number % 2 else f"See the site, page {number}."
-    answer += "".join(f" {letter}{number}" for letter in "abcd")
-    return {"prompt": f"Question {number}", "answer": answer, "rubric": RUBRIC, "passed": bool(number % 2), **more}
+from tests.support.sources import RUBRIC, RULE, label, respond
 
 
 def write_labels(*labels):
     Path("desk/labels.jsonl").write_text("".join(json.dumps(one) + "\n" for one in labels))
-
-
-def respond(call):
-    if call.model == "target":
-        return label(int(call.user.split()[-1]))["answer"]
-    if call.model == "optimizer":
-        return json.dumps({"edits": [{"op": "append", "content": RULE}]})
-    answer = json.loads(call.user)["answer"]
-    is_strict = RULE in call.system or call.model.startswith("strict")
-    return json.dumps([{"pass": "KB-" in answer or not is_strict, "quote": "See", "reason": "I think so."}])
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import shlex
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from playwright.sync_api import expect
@@ -19,7 +20,7 @@ from pytest_skillopt.gate.planning import plans_for
 from pytest_skillopt.gate.subject import Subject
 from pytest_skillopt.report import Overview, render, summary
 from pytest_skillopt.runs.folder import FIRST_FILES, SCORED_FILES
-from tests.support import hidden_rules, in_process, planted, shop
+from tests.support import hidden_rules, in_process, planted, shop, sources
 from tests.support.chromium import MARKUP, assert_inert
 from tests.support.desk_model import skill, without
 from tests.support.hidden_rules import TOPICS, HiddenRules, rule
@@ -335,6 +336,14 @@ def test_two_trajectories_stand_side_by_side_and_a_new_script_stands_out(tmp_pat
     expect(page.locator(".file.script .added")).to_be_in_viewport()
 
 
+def run_as_written(project, page, purpose, stdin=b""):
+    """The exit code of the command that the latest report gives for that purpose."""
+    page.goto((project.runs("front-desk")[-1] / "report.html").as_uri())
+    command = page.locator("main > :last-child p", has_text=purpose).locator("+ pre").text_content()
+    program, *words = shlex.split(command)
+    return (project.pytest(*words) if program == "pytest" else project.cli(*words, stdin=stdin)).ret
+
+
 def test_each_page_ends_in_a_command_that_works_as_written(project, server, page):
     task = HiddenRules()
     draft = {"prompt": "When do you open?", "good_answer": "nine", "checks": [{"type": "contains", "value": "nine"}]}
@@ -349,12 +358,7 @@ def test_each_page_ends_in_a_command_that_works_as_written(project, server, page
     server.respond = lambda call: Raw(401)
     suite = project.suite("front desk", hidden_rules.splits(1, 1, 7, TOPICS[:1]), "Say that we open at nine.\n")
 
-    def follow(purpose, stdin=b""):
-        page.goto((project.runs("front-desk")[-1] / "report.html").as_uri())
-        command = page.locator("main > :last-child p", has_text=purpose).locator("+ pre").text_content()
-        program, *words = shlex.split(command)
-        return (project.pytest(*words) if program == "pytest" else project.cli(*words, stdin=stdin)).ret
-
+    follow = partial(run_as_written, project, page)
     assert project.train(*OPENAI).ret == 2
     server.respond = respond
     assert (follow("go on from here"), len(project.runs("front-desk"))) == (0, 1)
@@ -368,3 +372,36 @@ def test_each_page_ends_in_a_command_that_works_as_written(project, server, page
     assert project.pytest("--skillopt-eval=suites", *OPENAI).ret == 1
     (suite / "SKILL.md").write_text(project.runs("front-desk")[0].joinpath("best_skill.md").read_text())
     assert follow("run the gate again") == 0
+
+
+def test_the_commands_that_prune_and_lower_the_bar_work_as_written(project, server, page):
+    follow, kept = partial(run_as_written, project, page), "Say that we open at nine.\n"
+    items = [{"prompt": f"Question {n}", "checks": [{"type": "contains", "value": "nine"}]} for n in range(12)]
+    splits = {"train": items[:2], "val": items[2:5], "test": items[5:]}
+    suite = project.suite("front desk", splits, f"{kept}\nNever give a time.\n")
+    server.respond = lambda call: "At nine." if "nine" in call.system and "Never" not in call.system else "Soon."
+    project.pytest("--skillopt-eval=suites", "--skillopt-cov", *OPENAI)
+    assert follow("Drop the harmful") == 0
+    assert project.best_skill("front-desk").strip() == kept.strip()
+
+    (suite / "SKILL.md").write_text(kept)
+    assert project.pytest("--skillopt-eval=suites", "--skillopt-record", *OPENAI).ret == 0
+    server.respond = lambda call: "Soon."
+    assert project.pytest("--skillopt-eval=suites", "--skillopt-record", "--skillopt-target=openai:weak").ret == 1
+    assert follow("Lower the bar") == 0
+    assert json.loads((suite / "baseline.json").read_text())["models"] == {"target": "openai:weak"}
+
+
+def test_the_commands_that_measure_and_train_the_grader_work_as_written(project, server, page):
+    follow = partial(run_as_written, project, page)
+    items = [{"prompt": f"Question {number}", "grader": sources.RUBRIC} for number in range(2)]
+    suite = project.suite("front desk", {"test": items})
+    project.suite("back office")  # So that a command must name its suite.
+    run = (f"--skillopt-eval={suite}", *OPENAI, "--skillopt-grader=openai:lenient")
+    server.respond = sources.respond
+    project.pytest(*run)
+    (suite / "labels.jsonl").write_text("".join(json.dumps(sources.label(number)) + "\n" for number in range(40)))
+    assert follow("measure the grader") == 0
+    project.pytest(*run)
+    assert follow("Train the grader") == 0
+    assert sources.RULE in (suite / "grader_instructions.md").read_text()
