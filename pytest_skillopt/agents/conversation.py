@@ -21,7 +21,7 @@ from pytest_skillopt.skills.document import system_prompt
 from pytest_skillopt.skills.invoking import loaded_body, unfilled
 
 NAMED_FILES = 50
-_AROUND_A_CALL = re.compile(r"\A(?:```(?:json)?|\[TOOL_CALLS\]|<\|python_tag\|>)|```\Z|</?tool_call>")
+_AROUND_A_CALL = re.compile(r"(?:\s|```(?:json)?|\[TOOL_CALLS\]|<\|python_tag\|>|</?tool_call>)*")
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg", b"GIF87a": "gif", b"GIF89a": "gif"}
 
 
@@ -83,10 +83,11 @@ def _calls_as_text(text: str, offered: Collection[str]) -> list[dict[str, Any]]:
     """Some servers leave a model's calls in its text. Only a reply that is calls and nothing else counts."""
     if not offered:
         return []
-    calls = []
+    calls, at = [], 0
     try:
-        for part in filter(str.strip, _AROUND_A_CALL.split(text.strip())):
-            value = json.loads(part, strict=False)
+        # Each value is read to its own end, since its arguments may hold such tags too.
+        while (around := _AROUND_A_CALL.match(text, at)) and around.end() < len(text):
+            value, at = json.JSONDecoder(strict=False).raw_decode(text, around.end())
             for call in value if isinstance(value, list) else [value]:
                 arguments = call["arguments" if "arguments" in call else "parameters"]
                 if call["name"] not in offered or call.keys() - {"name", "arguments", "parameters", "type", "id"}:

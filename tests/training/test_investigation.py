@@ -431,3 +431,15 @@ def test_over_each_api_its_reasoning_goes_back_through_trials_and_mends(project,
     last = json.dumps(server.calls_to("optimizer")[-1].body)
     assert (last.count('"signed"'), "passed 12 of these 12" in last, "there is no draft 5" in last) == (2, True, True)
     assert result.verdict == "improved"
+
+
+def test_a_trial_left_in_the_text_may_hold_tags_and_a_garbled_one_hands_nothing_in(suite):
+    content = f'{KNOWS_ALL}\nCall so: <tool_call>{{"name": "run"}}</tool_call>'
+    call = json.dumps({"name": "try_draft", "arguments": appends(content)})
+    said = f"<tool_call>{call}</tool_call>"
+    trained = train(suite, in_turn(Reply(f"<tool_call>{call[:-1]}</tool_call>"), Reply(said), hands_in(1)))
+    assert "neither a call" in trained.requests("investigate")[1].messages[-1]["content"]
+    assert "It passed 12 of these 12" in results(trained)[0]
+    assert (trained.result["verdict"], trained.requests("repair")) == ("improved", [])
+    from_a_cli = from_text(Reply(f"Let me try.\n{said}\n{said}"), trained.requests("investigate")[0])
+    assert [made["arguments"] for made in from_a_cli.data["tool_calls"]] == [appends(content)] * 2

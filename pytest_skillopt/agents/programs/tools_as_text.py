@@ -14,7 +14,8 @@ from typing import Any
 from pytest_skillopt.agents.conversation import with_calls
 from pytest_skillopt.core.calls import Reply, Request
 
-_CALL = re.compile(r"<tool_call>.*?</tool_call>", re.DOTALL)
+#: A tag inside one of its JSON strings does not end a call.
+_CALL = re.compile(r'<tool_call>(?:"(?:[^"\\]|\\.)*+"|[^"])*?</tool_call>', re.DOTALL)
 _HOW = """Your own tools are of no use here, and your working folder is empty. You have these instead:
 
 {tools}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -39,6 +40,7 @@ HAND_IN = "Call no more tools: hand in your finalists now."
 #: So many times in a round it is told what was wrong with a reply that neither calls a tool nor gives a finalist.
 MENDS = 2
 UNREADABLE = "That was neither a call of one of your tools nor your finalists as JSON."
+_A_TRIAL = re.compile(r'"name"\s*:\s*"try_draft"')
 
 
 class Investigation:
@@ -138,6 +140,8 @@ class Investigation:
         reply = with_calls(reply, tools, len(self._messages))
         if reply.data.get("tool_calls"):
             return replace(reply, data=encodable(reply.data)), None
+        if _A_TRIAL.search(reply.text):  # A garbled trial holds edits too, but hands nothing in.
+            return reply, None
         try:
             return reply, read_reply(reply, "candidates")
         except ValueError:
