@@ -8,7 +8,9 @@ banking10.csv          400 rows of `text` and `category` from the test set of Po
                        and transfer_into_account
 clinc-DOMAIN.csv       400 queries of the 15 intents of one domain of clinc/oos-eval
 legalbench-TASK.csv    about 95 rows of a task of HazyResearch/legalbench, written by Neel Guha
-induction-TASK.csv     240 rows of a task of orhonovich/instruction-induction
+TREC.test              data/raw/TREC.test of harvardnlp/sent-conv-torch
+WorkBench/             a checkout of olly-styles/WorkBench
+SpreadsheetBench       data/spreadsheetbench_verified/ of Qwen-Applications/Trace2Skill
 bbh/TASK.json          a whole task of suzgunmirac/BIG-Bench-Hard
 gsm8k.jsonl            the first 400 test problems of openai/grade-school-math
 xquad-en.jsonl         317 English rows of google-deepmind/xquad, with `title`, `question`, `context` and `answers`
