@@ -13,12 +13,14 @@ from tests.support.forks import FORKS
 
 MARKUP = """</script></pre>"'><script>window.ran = 1</script><img src=x onerror="window.ran = 1">"""
 PATIENCE_MS = 120_000
+#: The first is the same engine with no browser around it, so a page opens sooner.
+PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 expect.set_options(timeout=PATIENCE_MS)
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (program := next(filter(None, map(shutil.which, PROGRAMS)), None)):
         pytest.skip("needs chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
